@@ -134,8 +134,5 @@ func (s *Sandbox) Fork(ctx context.Context, from string, how Resumption) (*Sandb
 // SameBase reports whether two sandboxes started from the same copy of a project.
 func (s *Sandbox) SameBase(other *Sandbox) bool { return s.stored.Mirror == other.stored.Mirror }
 
-// ShownFile is where diff and the review note what they last showed. A resume removes it.
-func (s *Sandbox) ShownFile() string { return s.stored.Shown() }
-
 // FeedbackFile is where the review keeps its comments.
 func (s *Sandbox) FeedbackFile() string { return s.stored.Feedback() }

@@ -107,5 +107,5 @@ func TestWhatWasShownInTheFirstFormatStillOpens(t *testing.T) {
 	shown, err := change.LoadShown(note)
 	must(t, err)
 	treetest.Equal(t, "commits", shown.Commits, []string{"0badf00d"})
-	treetest.Equal(t, "unseen", b.open().Unseen(*shown, nil), []string{"a"})
+	treetest.Equal(t, "unseen", b.open().Unseen(*shown, nil, false), []string{"a"})
 }

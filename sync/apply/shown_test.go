@@ -37,7 +37,7 @@ func TestWhatHasChangedSinceItWasShown(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			if got := b.open().Unseen(*shown, c.paths); !slices.Equal(got, c.want) {
+			if got := b.open().Unseen(*shown, c.paths, false); !slices.Equal(got, c.want) {
 				t.Errorf("unseen: %q, want %q", got, c.want)
 			}
 		})
@@ -50,7 +50,7 @@ func TestAnUndoBringsBackNothingUnseen(t *testing.T) {
 	b.applyPaths()
 	shown := b.open().Shown()
 	b.undo()
-	if got := b.open().Unseen(shown, nil); len(got) > 0 {
+	if got := b.open().Unseen(shown, nil, false); len(got) > 0 {
 		t.Errorf("unseen: %q", got)
 	}
 }

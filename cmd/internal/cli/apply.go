@@ -10,11 +10,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"bromure/detect/risk"
 	"bromure/launcher"
 	"bromure/sync/apply"
-	"bromure/sync/change"
-	"bromure/sync/history"
+	"bromure/sync/land"
 )
 
 type applyOptions struct {
@@ -22,8 +20,8 @@ type applyOptions struct {
 	paths     []string
 	branch    string
 	yes, json bool
-	// shown, unless nil, is all that may land.
-	shown *change.Shown
+	// unseen lands the last export whatever was shown before it.
+	unseen bool
 }
 
 func (a *app) applyCommand() *cobra.Command {
@@ -54,10 +52,7 @@ only if you name them. The exit status is 1 if something was held back.`,
 			if options.paths, err = projectPaths(sandbox.Project().Root, paths); err != nil {
 				return err
 			}
-			if options.shown, err = lastShown(sandbox); err != nil {
-				return err
-			}
-			if err := a.refreshUnlessShown(command.Context(), sandbox, options.shown); err != nil {
+			if err := a.refreshUnlessShown(command.Context(), sandbox); err != nil {
 				return err
 			}
 			if options.branch != "" {
@@ -115,47 +110,63 @@ func (a *app) apply(ctx context.Context, sandbox *launcher.Sandbox, options appl
 	return finishWith(result, nil, options.json)
 }
 
+// refreshUnlessShown keeps to what diff or review last showed of a running
+// sandbox, since its command may have written anything since.
+func (a *app) refreshUnlessShown(ctx context.Context, sandbox *launcher.Sandbox) error {
+	if work, err := sandbox.Work(); err == nil && work.WasShown() && running(sandbox) {
+		a.say("sandbox %s is running, so this takes its changes as they were last shown; `bromure diff` reads them again", sandbox.Label())
+		return nil
+	}
+	return sandbox.Refresh(ctx)
+}
+
+// adviseOnUnseen adds the next step to a refusal of work that was not shown.
+func adviseOnUnseen(err error) error {
+	if unseen, ok := errors.AsType[*land.UnseenError](err); ok {
+		return fmt.Errorf("%w; run `bromure diff %s` or `bromure review %[2]s` first", err, unseen.Sandbox)
+	}
+	return err
+}
+
 func applyPaths(ctx context.Context, sandbox *launcher.Sandbox, options applyOptions) (apply.Result, error) {
-	changes, err := sandbox.Changes()
+	work, err := sandbox.Work()
 	if err != nil {
 		return apply.Result{}, err
 	}
-	session, err := apply.Open(ctx, changes)
+	if options.unseen {
+		work.ShownFile = ""
+	}
+	view, err := land.Open(ctx, work)
 	if err != nil {
 		return apply.Result{}, err
 	}
-	if withheld := session.Withheld(options.paths...); len(withheld) > 0 {
-		if err := errors.Join(session.Close(), sandbox.Refresh(ctx, withheld...)); err != nil {
-			return apply.Result{}, err
-		}
-		if session, err = apply.Open(ctx, changes); err != nil {
-			return apply.Result{}, err
-		}
-	}
-	defer session.Close()
-	// After the fetch, which is a new export of everything.
-	if err := checkShown(sandbox, session, options); err != nil {
-		return apply.Result{}, err
-	}
-	return session.ApplyPaths(ctx, options.paths)
+	defer view.Close()
+	result, err := view.Apply(ctx, land.Request{Paths: options.paths})
+	return result, adviseOnUnseen(err)
 }
 
 func (a *app) importCommits(ctx context.Context, sandbox *launcher.Sandbox, options applyOptions) error {
-	commits, err := sandbox.History()
+	none := fmt.Errorf("sandbox %s holds no commits; `bromure apply` without --branch applies its files", sandbox.Label())
+	if sandbox.LogOnly() {
+		return none
+	}
+	work, err := sandbox.Work()
 	if err != nil {
 		return err
 	}
-	a.sayEach(commits.Problems())
-	if len(commits.Commits()) == 0 {
-		return fmt.Errorf("sandbox %s holds no commits; `bromure apply` without --branch applies its files", sandbox.Label())
+	a.sayEach(work.History.Problems())
+	if len(work.History.Commits()) == 0 {
+		return none
 	}
-	if err := checkCommitsShown(sandbox, commits, options.shown); err != nil {
-		return err
-	}
-	concerns, err := commitConcerns(ctx, sandbox, commits)
+	view, err := land.Open(ctx, work)
 	if err != nil {
 		return err
 	}
+	defer view.Close()
+	if err := view.CheckCommits(); err != nil {
+		return adviseOnUnseen(err)
+	}
+	concerns := view.Concerns()
 	for _, concern := range concerns {
 		a.say("commit %.8s has %s: %s", concern.Commit, concern.Path, concern.Reason)
 	}
@@ -167,7 +178,7 @@ func (a *app) importCommits(ctx context.Context, sandbox *launcher.Sandbox, opti
 			return errors.Join(err, errors.New("nothing was imported"))
 		}
 	}
-	made, notices, err := commits.Import(ctx, options.branch)
+	made, notices, err := view.Import(ctx, options.branch)
 	a.sayEach(notices)
 	speaker(a.say).branches("imported", made)
 	if err != nil {
@@ -177,17 +188,4 @@ func (a *app) importCommits(ctx context.Context, sandbox *launcher.Sandbox, opti
 		a.say("the work tree is as it was; sandbox %s keeps its %s until you apply or discard it", sandbox.Label(), count(files, "change"))
 	}
 	return finishWith(apply.Result{}, made, options.json)
-}
-
-func commitConcerns(ctx context.Context, sandbox *launcher.Sandbox, commits *history.History) ([]history.Concern, error) {
-	changes, err := sandbox.Changes()
-	if err != nil {
-		return nil, err
-	}
-	session, err := apply.Open(ctx, changes)
-	if err != nil {
-		return nil, err
-	}
-	defer session.Close()
-	return commits.Concerns(risk.NewClassifier(sandbox.Project().Root), session.Unaccepted()), nil
 }

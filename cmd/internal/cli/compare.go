@@ -144,11 +144,7 @@ func (a *app) compare(ctx context.Context, sandboxes []*launcher.Sandbox, option
 		return err
 	}
 	if taken != nil {
-		shown, err := lastShown(taken)
-		if err != nil {
-			return err
-		}
-		return a.apply(ctx, taken, applyOptions{shown: shown})
+		return a.apply(ctx, taken, applyOptions{})
 	}
 	if !interactive() || !onTerminal() {
 		return nil

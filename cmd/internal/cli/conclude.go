@@ -44,7 +44,7 @@ func (a *app) conclude(ctx context.Context, sandbox *launcher.Sandbox, how endin
 			a.say("no changes")
 		}
 	case how.apply && status == 0:
-		return a.apply(ctx, sandbox, applyOptions{})
+		return a.apply(ctx, sandbox, applyOptions{unseen: true})
 	case how.apply:
 		a.say("the command exited with %d, so nothing was applied", status)
 		a.sayKept(sandbox)

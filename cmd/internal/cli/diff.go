@@ -73,9 +73,9 @@ func (a *app) diff(ctx context.Context, sandbox *launcher.Sandbox, options diffO
 
 // noteDiff only warns, since a full disk is no reason to withhold a patch.
 func (a *app) noteDiff(sandbox *launcher.Sandbox, shown change.Shown) {
-	commits, err := sandbox.History()
+	work, err := sandbox.Work()
 	if err == nil {
-		err = noteShown(sandbox, shown, commits)
+		err = work.Show(shown)
 	}
 	if err != nil {
 		a.say("%v", err)

@@ -10,7 +10,6 @@ import (
 	"bromure/cmd/internal/review"
 	"bromure/detect/config"
 	"bromure/launcher"
-	"bromure/sync/change"
 )
 
 func (a *app) reviewCommand() *cobra.Command {
@@ -101,18 +100,13 @@ func (at *attachment) typedFeedback(process *launcher.Process, failure error) {
 }
 
 func (a *app) showReview(ctx context.Context, sandbox *launcher.Sandbox, feedbackEffect string) (review.Outcome, error) {
-	changes, changesErr := sandbox.Changes()
-	commits, commitsErr := sandbox.History()
-	if err := errors.Join(changesErr, commitsErr, sandbox.Hold()); err != nil {
+	work, err := sandbox.Work()
+	if err := errors.Join(err, sandbox.Hold()); err != nil {
 		return review.Outcome{}, err
 	}
 	a.endProgress()
 	options := review.Options{
-		Sandbox: sandbox.Label(), Changes: changes, History: commits, Branch: "bromure/" + sandbox.Label(), Record: sandbox.Log,
-		Showing: func(shown change.Shown) error { return noteShown(sandbox, shown, commits) },
-		Fetch: func(ctx context.Context, paths []string, progress func(string, int64, int64)) error {
-			return sandbox.Reporting(progress).Refresh(ctx, paths...)
-		},
+		Source: work, Branch: "bromure/" + sandbox.Label(), Record: sandbox.Log,
 		Allow: func(ctx context.Context, text string) error {
 			rule, err := config.ParseRule(text)
 			if err != nil {

@@ -70,8 +70,8 @@ func (m *model) applyAccepted() {
 func (m *model) apply(check func(context.Context), landed func(apply.Result)) {
 	var result apply.Result
 	m.endSearch()
-	m.run("applying", "The apply did not finish", func(ctx context.Context, progress progressFunc) (err error) {
-		if result, err = m.desk.apply(ctx, progress); err == nil && len(result.HeldBack) == 0 {
+	m.run("applying", "The apply did not finish", func(ctx context.Context, _ progressFunc) (err error) {
+		if result, err = m.desk.apply(ctx); err == nil && len(result.HeldBack) == 0 {
 			check(ctx)
 		}
 		return err

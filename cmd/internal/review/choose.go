@@ -253,7 +253,7 @@ func (f *filesTab) fetch() {
 		return
 	}
 	paths := []string{f.rows[row].Path}
-	f.m.run("fetching from the sandbox", "Could not fetch it", func(ctx context.Context, progress progressFunc) error {
-		return f.m.desk.fetch(ctx, paths, progress)
+	f.m.run("fetching from the sandbox", "Could not fetch it", func(ctx context.Context, _ progressFunc) error {
+		return f.m.desk.fetch(ctx, paths)
 	}, func() {})
 }

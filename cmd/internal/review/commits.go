@@ -66,7 +66,7 @@ func (c *commitsTab) enter() {
 		var found []history.Concern
 		// If the session has been replaced, the marks wait for the next visit.
 		_ = c.m.desk.reading(session, func() error {
-			found = c.m.desk.concerns()
+			found = c.m.desk.view.Concerns()
 			return nil
 		})
 		return func() {

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 
 	"bromure/sync/apply"
+	"bromure/sync/land"
 )
 
 type progressFunc = func(step string, done, total int64)
@@ -23,7 +24,8 @@ type desk struct {
 
 	// Background readers share mu. Whatever writes, or replaces the session, holds it alone.
 	mu      sync.RWMutex
-	session *apply.Session
+	view    *land.View
+	session *apply.Session // the view's
 	outcome Outcome
 
 	notebook notebook // belongs to the model's goroutine
@@ -43,9 +45,10 @@ func openDesk(ctx context.Context, options Options) (*desk, error) {
 		d.Comments = ""
 		d.notice([]string{err.Error()})
 	}
-	if err := d.open(ctx); err != nil {
+	if d.view, err = land.Open(ctx, d.Source); err != nil {
 		return d, err
 	}
+	d.followView()
 	d.showing()
 	return d, nil
 }
@@ -53,29 +56,21 @@ func openDesk(ctx context.Context, options Options) (*desk, error) {
 // showing is not for the session that follows an apply, which may be of a later
 // export and may never be drawn.
 func (d *desk) showing() {
-	if d.Showing == nil {
-		return
-	}
-	if err := d.Showing(d.session.Shown()); err != nil {
+	if err := d.view.Show(); err != nil {
 		d.notice([]string{err.Error()})
 	}
 }
 
-func (d *desk) open(ctx context.Context) error {
-	session, err := apply.Open(ctx, d.Changes)
-	if err != nil {
-		return err
+// followView takes up the view's session, which a fetch or a reopening has replaced.
+func (d *desk) followView() {
+	if d.session = d.view.Session(); d.session != nil {
+		d.notice(d.session.Notices())
 	}
-	d.session = session
-	d.notice(session.Notices())
-	return nil
 }
 
-// reopen reads what is pending again, even if the job that made that necessary was cancelled.
 func (d *desk) reopen(ctx context.Context) error {
-	err := d.session.Close()
-	d.session = nil
-	return errors.Join(err, d.open(context.WithoutCancel(ctx)))
+	defer d.followView()
+	return d.view.Reopen(ctx)
 }
 
 func (d *desk) notice(notices []string) {
@@ -96,63 +91,30 @@ func (d *desk) reading(session *apply.Session, work func() error) error {
 	return work()
 }
 
-// fetch brings in withheld content, and opens a session that has it.
-func (d *desk) fetch(ctx context.Context, paths []string, progress progressFunc) error {
-	if d.Fetch == nil {
-		return fmt.Errorf("%s is still in the sandbox, and cannot be fetched from here", paths[0])
+// fetch brings in withheld content, and shows a session that has it.
+func (d *desk) fetch(ctx context.Context, paths []string) error {
+	defer d.followView()
+	err := d.view.Fetch(ctx, paths)
+	if err == nil {
+		d.showing()
 	}
-	if err := d.session.Save(); err != nil {
-		return err
-	}
-	if err := d.Fetch(ctx, paths, progress); err != nil {
-		return err
-	}
-	return d.reopen(ctx)
+	return err
 }
 
 // apply lands the selection, and opens a session on what is left.
-func (d *desk) apply(ctx context.Context, progress progressFunc) (apply.Result, error) {
-	if withheld := d.session.Withheld(); len(withheld) > 0 {
-		shown := selection(d.session)
-		if err := d.fetch(ctx, withheld, progress); err != nil {
-			return apply.Result{}, err
-		}
-		if path := firstDifference(shown, selection(d.session)); path != "" {
-			return apply.Result{}, fmt.Errorf("nothing was applied, because %s is not as it was shown; look again, then apply", path)
-		}
-	}
-	result, err := d.session.Apply(ctx)
+func (d *desk) apply(ctx context.Context) (apply.Result, error) {
+	// The session that an earlier apply or refusal left has been on the screen since.
+	d.showing()
+	result, err := d.view.Apply(ctx, land.Request{Selected: true})
 	d.outcome.Applied = append(d.outcome.Applied, result.Applied...)
 	d.outcome.Merged = append(d.outcome.Merged, result.Merged...)
 	d.outcome.HeldBack, d.outcome.Skipped = result.HeldBack, result.Skipped
 	d.notice(result.Notices)
+	if unseen, ok := errors.AsType[*land.UnseenError](err); ok {
+		d.followView()
+		return result, fmt.Errorf("%w; look again, then apply", unseen)
+	}
 	return result, errors.Join(err, d.reopen(ctx))
-}
-
-func selection(session *apply.Session) map[string]apply.Row {
-	selected := map[string]apply.Row{}
-	for i, row := range session.Rows() {
-		if session.State(i) != apply.Unselected {
-			selected[row.Path] = row
-		}
-	}
-	return selected
-}
-
-// firstDifference names a path that a fetch changed, beyond bringing its content.
-// A fetch is a new export, and can also show that a folder holds a guarded path.
-func firstDifference(shown, now map[string]apply.Row) string {
-	for path, row := range now {
-		if was, ok := shown[path]; !ok || !was.Withheld && was.Change != row.Change {
-			return path
-		}
-	}
-	for path := range shown {
-		if _, ok := now[path]; !ok {
-			return path
-		}
-	}
-	return ""
 }
 
 // close waits for work under way, and saves the choices.
@@ -167,7 +129,7 @@ func (d *desk) close() (Outcome, error) {
 			d.outcome.Pending++
 		}
 	}
-	err := errors.Join(d.session.Save(), d.session.Close())
+	err := errors.Join(d.session.Save(), d.view.Close())
 	d.session = nil
 	return d.outcome, err
 }

@@ -55,7 +55,7 @@ func (m *model) tabBar() string {
 	}
 	room := m.width - tabs.Width()
 	title := paint.Line{m.theme.Strong.Span("bromure ")}
-	if name := m.desk.Sandbox; name != "" {
+	if name := m.desk.Name; name != "" {
 		title = append(title, m.theme.Muted.Span(paint.Shorten(name, max(room-title.Width()-1, 8))+" "))
 	}
 	if title.Width() > room {

@@ -19,23 +19,17 @@ import (
 
 	"bromure/launcher/record"
 	"bromure/sync/apply"
-	"bromure/sync/change"
 	"bromure/sync/history"
+	"bromure/sync/land"
 )
 
-// Options says what to review. Only Changes is required.
+// Options says what to review. Only the source's Changes are required.
 type Options struct {
-	Sandbox string // its name, for the title
-	// Changes is opened, and closed again, by Run. Its Progress is not used.
-	Changes apply.Options
-	History *history.History
-	Branch  string // the name to suggest for importing the commits
+	// Source is opened, and closed again, by Run. Its Progress is not used.
+	land.Source
+	Branch string // the name to suggest for importing the commits
 	// Record reads the sandbox's log, each time that the Network tab is opened.
 	Record func() (record.Summary, error)
-	// Showing is told of each export that is put before the user. Its failure is only a notice.
-	Showing func(change.Shown) error
-	// Fetch brings withheld paths from the sandbox into the store. It must not print.
-	Fetch func(ctx context.Context, paths []string, progress func(step string, done, total int64)) error
 	// Allow allows a denied host, given its record.Host.Rule, and saves that for the repository.
 	Allow func(ctx context.Context, rule string) error
 	// Comments is the file that keeps the user's comments. Without it there is no feedback.

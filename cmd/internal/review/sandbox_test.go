@@ -19,6 +19,7 @@ import (
 	"bromure/sync/apply"
 	"bromure/sync/change"
 	"bromure/sync/history"
+	"bromure/sync/land"
 )
 
 // files maps a path to its content, which may start with one of the marks below.
@@ -136,13 +137,16 @@ func (s *sandbox) export(ctx context.Context, fetch []string) error {
 
 func (s *sandbox) options() Options {
 	return Options{
-		Sandbox: "sample", Branch: "bromure/sample",
-		Changes: apply.Options{Store: s.store(), Project: s.path("project"), StateDir: s.path("state")},
-		History: must(history.Open(s.path("history"))),
-		Record:  func() (record.Summary, error) { return record.Read(s.dir) },
-		Fetch: func(ctx context.Context, paths []string, _ func(string, int64, int64)) error {
-			return cmp.Or(ctx.Err(), s.export(ctx, paths))
+		Source: land.Source{
+			Name:    "sample",
+			Changes: apply.Options{Store: s.store(), Project: s.path("project"), StateDir: s.path("state")},
+			History: must(history.Open(s.path("history"))),
+			Fetch: func(ctx context.Context, paths []string, _ land.Progress) error {
+				return cmp.Or(ctx.Err(), s.export(ctx, paths))
+			},
 		},
+		Branch: "bromure/sample",
+		Record: func() (record.Summary, error) { return record.Read(s.dir) },
 	}
 }
 

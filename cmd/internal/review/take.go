@@ -7,22 +7,16 @@ import (
 
 	"bromure/cmd/internal/review/internal/document"
 	"bromure/cmd/internal/review/internal/paint"
-	"bromure/detect/risk"
 	"bromure/sync/apply"
 	"bromure/sync/history"
 )
-
-// concerns lists what the pending commits hold that is guarded, or not accepted as the agent left it.
-func (d *desk) concerns() []history.Concern {
-	return d.History.Concerns(risk.NewClassifier(d.Changes.Project), d.session.Unaccepted())
-}
 
 // confirmed calls act, after asking if any pending commit holds guarded or rejected content.
 func (c *commitsTab) confirmed(action string, act func()) {
 	m := c.m
 	var concerns []history.Concern
 	m.run("checking the commits", "", func(context.Context, progressFunc) error {
-		concerns = m.desk.concerns()
+		concerns = m.desk.view.Concerns()
 		return nil
 	}, func() {
 		if len(concerns) == 0 {
@@ -61,7 +55,7 @@ func (c *commitsTab) importAs(name string) {
 	var made []history.Branch
 	m.run("importing", "Could not import the commits", func(ctx context.Context, _ progressFunc) (err error) {
 		var notices []string
-		made, notices, err = d.History.Import(ctx, name)
+		made, notices, err = d.view.Import(ctx, name)
 		d.outcome.Imported = append(d.outcome.Imported, made...)
 		d.notice(notices)
 		return err
@@ -118,7 +112,7 @@ func (c *commitsTab) applyAndFastForward() {
 func (c *commitsTab) fastForward() {
 	d := c.m.desk
 	c.m.run("fast-forwarding", "The branch was not moved", func(ctx context.Context, _ progressFunc) error {
-		moved, notices, err := d.History.FastForward(ctx)
+		moved, notices, err := d.view.FastForward(ctx)
 		d.outcome.Moved = append(d.outcome.Moved, moved...)
 		d.notice(notices)
 		return err
