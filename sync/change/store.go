@@ -15,6 +15,9 @@ type Lower struct {
 	// what was kept from the guest. Only Receive and Fetch call them. Nil means never.
 	Ignored func(path string, dir bool) bool
 	LeftOut func(path string) bool
+	// IgnoredAfter returns Ignored as it is once the guest has edited the rules:
+	// the .gitignore of these folders, and info/exclude. Nil means that no edit matters.
+	IgnoredAfter func(gitignores map[string]string, oldExclude, newExclude string) func(path string, dir bool) bool
 }
 
 // Store holds one sandbox's changes. Several processes may use it at once.

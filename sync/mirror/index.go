@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"bromure/sync/mirror/internal/gitindex"
+	"bromure/sync/internal/gitindex"
 )
 
 // maxHashed is the largest file that is hashed to spare the guest doing so.

@@ -46,6 +46,8 @@ type Mirror struct {
 
 	info    info
 	leftOut func() map[string]bool
+	// editedRules stands in for the .gitignore of each folder that it names.
+	editedRules map[string]string
 
 	mu          sync.Mutex               // guards what Ignored has learned
 	rules       map[string]*ignore.Rules // by folder

@@ -64,6 +64,19 @@ func (m *Mirror) Ignored(path string, dir bool) bool {
 	return false
 }
 
+// IgnoredAfter returns [Mirror.Ignored] as it is after edits to the rules.
+// gitignores holds the new content of each folder's .gitignore that changed,
+// and the project's info/exclude has gone from oldExclude to newExclude.
+func (m *Mirror) IgnoredAfter(gitignores map[string]string, oldExclude, newExclude string) func(path string, dir bool) bool {
+	edited := newMirror(m.Dir, m.info)
+	edited.editedRules = gitignores
+	edited.info.WorkTrees = slices.Clone(m.info.WorkTrees)
+	if trees := edited.info.WorkTrees; len(trees) > 0 && trees[0].Path == "" {
+		trees[0].Excludes = strings.TrimSuffix(trees[0].Excludes, oldExclude) + newExclude
+	}
+	return edited.Ignored
+}
+
 func (m *Mirror) dependency(path string) bool {
 	_, name := splitPath(path)
 	known, marker := dependencyFolder(name)
@@ -109,6 +122,9 @@ func (m *Mirror) rulesIn(dir string, outer *ignore.Rules) *ignore.Rules {
 // ignoreFile reads dir's .gitignore. The path comes from the guest, so no
 // symlink is followed on the way.
 func (m *Mirror) ignoreFile(dir string) string {
+	if content, edited := m.editedRules[dir]; edited {
+		return content
+	}
 	fd, err := openPath(m.Tree(), unix.O_DIRECTORY)
 	if err != nil {
 		return ""

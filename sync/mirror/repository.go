@@ -12,7 +12,7 @@ import (
 	"golang.org/x/text/unicode/norm"
 
 	"bromure/detect/project"
-	"bromure/sync/mirror/internal/gitindex"
+	"bromure/sync/internal/gitindex"
 )
 
 // A repository is a git work tree in the project: its top, a submodule or a nested clone.

@@ -229,7 +229,7 @@ func (s *Sandbox) ChangesIn(dir string) (*change.Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	return change.OpenStore(dir, change.Lower{Tree: m.Tree(), Ignored: m.Ignored, LeftOut: m.LeftOut})
+	return change.OpenStore(dir, change.Lower{Tree: m.Tree(), Ignored: m.Ignored, LeftOut: m.LeftOut, IgnoredAfter: m.IgnoredAfter})
 }
 
 // Pending counts what has neither landed nor been thrown away.
