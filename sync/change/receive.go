@@ -14,6 +14,7 @@ import (
 	"bromure/sync/internal/blob"
 	"bromure/sync/internal/delta"
 	"bromure/sync/internal/hostfs"
+	"bromure/sync/statefile"
 )
 
 // Limits bounds one export. A zero field takes its default.
@@ -84,7 +85,7 @@ func (s *Store) Fetch(ctx context.Context, rw io.ReadWriter, limits Limits, path
 }
 
 func (s *Store) receive(ctx context.Context, in *decoder, out encoder, tag uint64, limits Limits, fetch []string) error {
-	if err := os.MkdirAll(s.store.Dir, 0o700); err != nil {
+	if err := statefile.MkdirAll(s.store.Dir); err != nil {
 		return err
 	}
 	previous, err := s.store.OpenForExport()
@@ -125,6 +126,9 @@ func (s *Store) receive(ctx context.Context, in *decoder, out encoder, tag uint6
 		}
 	}
 	slices.SortFunc(result.Entries, func(a, b delta.Entry) int { return delta.ComparePaths(a.Path, b.Path) })
+	if err := s.Durability.beforeSave(previous, result); err != nil {
+		return err
+	}
 	if slices.Equal(result.Entries, previous.Result.Entries) && slices.Equal(wanted, previous.Result.Wanted) && !previous.Damaged {
 		return nil
 	}

@@ -22,6 +22,9 @@ func Send(rw io.ReadWriter, items iter.Seq2[Item, error], open func(path string)
 		if err != nil {
 			return sendError(out, err)
 		}
+		if isDraft(item.Path) {
+			continue
+		}
 		if err := out.item(item); err != nil {
 			return err
 		}

@@ -22,6 +22,9 @@ type Lower struct {
 
 // Store holds one sandbox's changes. Several processes may use it at once.
 type Store struct {
+	// Durability applies to the exports that this value receives.
+	Durability Durability
+
 	store delta.Store
 	lower Lower
 

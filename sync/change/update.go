@@ -9,12 +9,21 @@ import (
 	"math"
 	"os"
 	"path"
+	"strings"
 )
 
 // The exchange that sends the host's edits in, encoded as an export is:
 //
 //	host:  (tagItem, old item, its hash, new item, the new file's bytes)..., tagEnd
 //	guest: for each, 1 if it was made and 0 if not
+
+// draftsName is where edits wait in the guest's project until they are made.
+const draftsName = ".bromure-incoming"
+
+// isDraft reports what belongs to an intake, and so to no export.
+func isDraft(name string) bool {
+	return strings.HasPrefix(name, draftsName+"/") || path.Base(name) == draftsName
+}
 
 // An edit replaces old at a path, if that is what stands there.
 type edit struct {
@@ -67,7 +76,7 @@ func Update(rw io.ReadWriter, project *os.Root, uid, gid int) error {
 var errMovedOn = errors.New("it has changed since the export")
 
 func (e edit) make(project *os.Root, content io.Reader, uid, gid int) error {
-	draft := path.Join(path.Dir(e.path), ".bromure-incoming")
+	draft := path.Join(path.Dir(e.path), draftsName)
 	if e.new.Type == File || e.new.Type == Symlink {
 		// Written first, so that the check comes as late as it can.
 		_ = project.Remove(draft)
