@@ -91,6 +91,7 @@ bench: build
 	go build -o bin/ ./launcher/internal/bareboot ./cmd/internal/bench
 	bin/bench -only '$(ONLY)'
 	[ -n '$(ONLY)' ] || go test -run '^$$' -bench 'Review|2GB|ShellInit' -benchtime 3x -p 1 ./cmd/internal/review ./sync/apply ./cmd/internal/e2e
+	[ -n '$(ONLY)' ] || go test -run '^$$' -bench PeakMemory -benchtime 1x ./sync/apply
 
 completions:
 	go run ./cmd/internal/generate completions completions

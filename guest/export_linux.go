@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"os"
 	"path"
-	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -23,8 +22,8 @@ import (
 // its content.
 const settled = 2 * time.Second
 
-// export sends every path of the project that may differ from the mirror.
-func (box *sandbox) export(stream *wire.Stream) {
+// export sends every path of the project that may differ from the mirror, but for those in the worktrees.
+func (box *sandbox) export(stream *wire.Stream, worktrees []wire.Worktree) {
 	merged, mergedErr := os.OpenRoot(mergedRoot(0))
 	upper, upperErr := os.OpenRoot(rootStorage(0) + "/upper")
 	if err := errors.Join(mergedErr, upperErr); err != nil {
@@ -33,11 +32,14 @@ func (box *sandbox) export(stream *wire.Stream) {
 	}
 	defer merged.Close()
 	defer upper.Close()
-	err := box.asMounter(box.setup.Share, func() error {
-		_, err := os.Lstat(filepath.Join(shareDir, box.setup.Roots[0].Name, ".git"))
-		return err
-	})
-	walk := walker{skipGit: err == nil}
+	project := box.setup.Roots[0].Path
+	// The project's own commits go home as objects.
+	walk := walker{skip: map[string]bool{".git": box.mirrored(project + "/.git")}}
+	for _, worktree := range worktrees {
+		if name, inside := strings.CutPrefix(worktree.Path, project+"/"); inside && worktree.Problem == "" {
+			walk.skip[name] = true
+		}
+	}
 	items := func(yield func(change.Item, error) bool) {
 		walk.yield = yield
 		if err := walk.changed(upper, merged, ""); err != nil && !errors.Is(err, errStopped) {
@@ -47,7 +49,8 @@ func (box *sandbox) export(stream *wire.Stream) {
 	open := func(name string) (io.ReadCloser, error) {
 		return merged.OpenFile(name, os.O_RDONLY|unix.O_NONBLOCK, 0)
 	}
-	if err := change.Send(stream, items, open); err != nil {
+	git := gitReader{box: box, indexes: map[string][]string{}}
+	if err := change.Send(stream, change.Source{Items: items, Open: open, Tracked: git.tracked, Exclude: git.exclude}); err != nil {
 		fmt.Fprintln(os.Stderr, "bromure-guest: export:", err)
 	}
 }
@@ -56,9 +59,8 @@ var errStopped = errors.New("the listing was not wanted")
 
 // A walker turns an overlay's upper layer into items.
 type walker struct {
-	// skipGit leaves out the project's own .git, whose commits go home as a bundle.
-	skipGit bool
-	yield   func(change.Item, error) bool
+	skip  map[string]bool
+	yield func(change.Item, error) bool
 }
 
 // changed lists what the upper layer has in one folder that merges with the
@@ -124,7 +126,7 @@ func (w *walker) each(folder *os.Root, dir string, visit func(string, fs.FileInf
 	}
 	slices.Sort(names)
 	for _, name := range names {
-		if dir == "" && name == ".git" && w.skipGit {
+		if w.skip[path.Join(dir, name)] {
 			continue
 		}
 		info, err := folder.Lstat(name)
@@ -167,7 +169,7 @@ func describe(name string, info fs.FileInfo) change.Item {
 	case fs.ModeSymlink:
 		item.Type = change.Symlink
 	case 0:
-		item.Type, item.Size = change.File, info.Size()
+		item.Type, item.Size, item.ModTime = change.File, info.Size(), info.ModTime().UnixNano()
 		stat := info.Sys().(*syscall.Stat_t)
 		if changed := time.Unix(stat.Ctim.Unix()); time.Since(changed) > settled {
 			item.Stamp = uint64(changed.UnixNano()) ^ stat.Ino<<40
@@ -194,27 +196,4 @@ func hidesLower(upper *os.Root) (bool, error) {
 		}
 	}
 	return false, nil
-}
-
-// refsTouched reports whether anything may have been committed, so that the
-// host can skip asking git.
-func (box *sandbox) refsTouched() bool {
-	touched := false
-	for i := range box.setup.Roots {
-		top := rootStorage(i) + "/upper"
-		if i == 0 {
-			top += "/.git"
-		}
-		_ = filepath.WalkDir(top, func(name string, entry fs.DirEntry, err error) error {
-			if err != nil {
-				return nil
-			}
-			if base := entry.Name(); base == "HEAD" || strings.HasSuffix(base, "refs") || base == "reftable" {
-				touched = true
-				return fs.SkipAll
-			}
-			return nil
-		})
-	}
-	return touched
 }

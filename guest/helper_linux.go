@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"math"
 	"os"
 	"os/signal"
 	"path/filepath"
@@ -12,6 +13,7 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -247,12 +249,31 @@ func writeInPlace(path string, content io.Reader) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 		return err
 	}
-	file, err := openRegular(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC)
+	file, err := openRegular(path, os.O_WRONLY|os.O_CREATE)
 	if err != nil {
 		return err
 	}
-	_, err = io.Copy(struct{ io.Writer }{file}, content)
+	awaitTurn(file)
+	if err = file.Truncate(0); err == nil {
+		_, err = io.Copy(struct{ io.Writer }{file}, content)
+	}
 	return errors.Join(err, file.Close())
+}
+
+// awaitTurn keeps two writes to one file apart, until the file is closed. It locks
+// a byte that no file has, and does not wait for a program that locks all of them.
+func awaitTurn(file *os.File) {
+	const byteOfOurs = math.MaxInt64 - 1
+	for {
+		lock := unix.Flock_t{Type: unix.F_WRLCK, Start: byteOfOurs, Len: 1}
+		if unix.FcntlFlock(file.Fd(), unix.F_OFD_SETLK, &lock) == nil || unix.FcntlFlock(file.Fd(), unix.F_OFD_GETLK, &lock) != nil {
+			return
+		}
+		if lock.Type != unix.F_UNLCK && lock.Start != byteOfOurs {
+			return
+		}
+		time.Sleep(10 * time.Millisecond)
+	}
 }
 
 func makeNewFolder(path string) error {

@@ -143,7 +143,7 @@ func (box *sandbox) enterWorkspace() error {
 	if box.setup.User.Home != "" {
 		files = append(identityFiles(box.setup), files...)
 	}
-	if isNew := absent(storage+"/upper") == nil; isNew && !box.setup.Scratch {
+	if isNew := !exists(storage + "/upper"); isNew && !box.setup.Scratch {
 		var err error
 		if files, err = stage(box.setup, files); err != nil {
 			return err
@@ -197,6 +197,11 @@ func (box *sandbox) enterPristine() (*namespace, error) {
 	space, err := enterNamespace(top)
 	if err != nil {
 		return nil, err
+	}
+	if outside := systemStorage + "/upper"; exists(outside) {
+		if err := space.attach(outside, outsideDir, wire.User{}); err != nil {
+			return nil, err
+		}
 	}
 	return space, box.attachRoots(space)
 }

@@ -105,8 +105,9 @@ func (s *server) dispatch(request wire.Request) (reply wire.Reply, carryOn func(
 		if request.Export.Final {
 			s.reaper.endAll()
 		}
-		reply.RefsTouched = box.refsTouched()
-		carryOn = box.export
+		reply.RefsTouched, reply.Worktrees = box.surveyGit()
+		worktrees := reply.Worktrees
+		carryOn = func(stream *wire.Stream) { box.export(stream, worktrees) }
 	default:
 		err = errors.New("unknown request")
 	}

@@ -86,8 +86,13 @@ func stageFile(file wire.File, owner wire.User) error {
 }
 
 func absent(path string) error {
-	if _, err := os.Lstat(path); err == nil {
+	if exists(path) {
 		return errNotStageable
 	}
 	return nil
+}
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
 }

@@ -101,8 +101,11 @@ func (s *Sandbox) Fork(ctx context.Context, from string, how Resumption) (*Sandb
 		return nil, nil, download.Explain(err, l.dirs.State)
 	}
 	defer lock.Close()
+	if err := l.claimName(stored, how.Name); err != nil {
+		return nil, nil, err
+	}
 	parent := s.stored.Record
-	stored.Name, stored.Parent, stored.Mirror, stored.Hide = how.Name, parent.ID, parent.Mirror, parent.Hide
+	stored.Parent, stored.Mirror, stored.Hide = parent.ID, parent.Mirror, parent.Hide
 	stored.Project, stored.Command, stored.Agent, stored.Flags = parent.Project, parent.Command, parent.Agent, parent.Flags
 	stored.Machine, stored.Layers, stored.Ran = parent.Machine, parent.Layers, new(time.Duration)
 	if len(how.Args) > 0 {
@@ -114,6 +117,9 @@ func (s *Sandbox) Fork(ctx context.Context, from string, how Resumption) (*Sandb
 		if err = checkpoint.Restore(ctx, s.stored, point.Number, stored); err == nil {
 			err = stored.Save()
 		}
+	}
+	if stored.MovedTo = s.stored.MovedTo; err == nil && stored.MovedTo != nil {
+		err = stored.SaveDestination()
 	}
 	if err != nil {
 		return nil, nil, errors.Join(err, stored.Remove())

@@ -17,7 +17,6 @@ import (
 	"bromure/launcher/internal/supervisor"
 	"bromure/launcher/record"
 	"bromure/sync/apply"
-	"bromure/sync/history"
 )
 
 // A State is where a sandbox is in its life.
@@ -37,6 +36,8 @@ type Sandbox struct {
 	launcher *Launcher
 	stored   *state.Sandbox
 	held     *state.Lock
+	// movedFrom is its stored project, while it has another only in memory.
+	movedFrom *project.Project
 }
 
 func (l *Launcher) wrap(stored *state.Sandbox) *Sandbox { return &Sandbox{launcher: l, stored: stored} }
@@ -60,7 +61,7 @@ func (s *Sandbox) Name() string { return s.stored.Name }
 func (s *Sandbox) Label() string { return s.stored.Label() }
 
 // Project is where its changes belong.
-func (s *Sandbox) Project() project.Project { return s.stored.Project }
+func (s *Sandbox) Project() project.Project { return s.stored.Destination() }
 
 // LogOnly reports whether it changed nothing, and so has kept only its log.
 func (s *Sandbox) LogOnly() bool { return s.stored.LogOnly() }
@@ -97,9 +98,9 @@ type Summary struct {
 	StoppedBy string
 	// Parent is the id of the sandbox that it was forked from.
 	Parent string
-	// Files and Commits are the pending work. Ignored counts rows of ignored
+	// Files, Commits and Tags are the pending work. Ignored counts rows of ignored
 	// output, and Never those that cannot be applied.
-	Files, Commits, Ignored, Never int
+	Files, Commits, Tags, Ignored, Never int
 	// Problems are failures of the run or its export. They can hold guest text.
 	Problems []string
 }
@@ -116,7 +117,7 @@ func (s *Sandbox) Summary() Summary {
 	pending, err := stored.Pending()
 	summary := Summary{
 		State: Decided, Command: stored.Command, Created: stored.Created, Ended: stored.Ended, Status: stored.Status,
-		Files: pending.Work, Commits: pending.Commits, Ignored: pending.Ignored, Never: pending.Never, Problems: pending.Problems,
+		Files: pending.Work, Commits: pending.Commits, Tags: pending.Tags, Ignored: pending.Ignored, Never: pending.Never, Problems: pending.Problems,
 		StoppedBy: stored.StoppedBy, Parent: stored.Parent, Ran: stored.Ran,
 	}
 	if summary.Served = s.Served(); summary.Served != "" {
@@ -165,11 +166,12 @@ func (s *Sandbox) Connect(ctx context.Context) (*Client, error) {
 	}
 }
 
-// Refresh brings the stored changes up to date: from the running VM, or, after
-// a crash, from the sandbox's disk. It also fetches the content of the ignored
+// Refresh brings the stored changes up to date: from the running VM, or, after a
+// crash or damage to the store, from the sandbox's disk. It also fetches the content of the ignored
 // folders that are named. If that fails but an earlier export stands, it says so
 // in a notice and makes do with that.
 func (s *Sandbox) Refresh(ctx context.Context, fetch ...string) error {
+	s.launcher.notice(s.stored.Damage()...)
 	err := s.refresh(ctx, fetch)
 	if err == nil || ctx.Err() != nil || len(fetch) > 0 {
 		return err
@@ -199,7 +201,8 @@ func (s *Sandbox) refresh(ctx context.Context, fetch []string) error {
 			return errors.Join(err, s.stored.Reload())
 		}
 	}
-	if err := s.stored.Reload(); err != nil || s.stored.Exported && len(fetch) == 0 {
+	upToDate := func() bool { return s.stored.Exported && len(fetch) == 0 && !s.stored.Incomplete(ctx) }
+	if err := s.stored.Reload(); err != nil || upToDate() {
 		return err
 	}
 	lock, err := s.stored.Acquire(ctx)
@@ -207,8 +210,11 @@ func (s *Sandbox) refresh(ctx context.Context, fetch []string) error {
 		return err
 	}
 	defer lock.Close()
-	if s.stored.Exported && len(fetch) == 0 {
+	if upToDate() {
 		return nil
+	}
+	if s.stored.Exported && len(fetch) == 0 {
+		s.launcher.notice("some of what is stored for sandbox " + s.Label() + " is damaged, so it is read from the sandbox's disk again")
 	}
 	if err := s.rescue(ctx, fetch); err != nil {
 		return fmt.Errorf("read the disk of sandbox %s, which is kept: %w", s.Label(), err)
@@ -243,7 +249,7 @@ func (s *Sandbox) sameMachine(settings config.Config) boot.Options {
 
 func (s *Sandbox) rescue(ctx context.Context, fetch []string) error {
 	// A start that was killed before it had made the disk has run nothing.
-	if _, err := os.Stat(s.stored.Disk()); !errors.Is(err, fs.ErrNotExist) || len(fetch) > 0 {
+	if _, err := os.Stat(s.stored.Disk()); !errors.Is(err, fs.ErrNotExist) || s.stored.Exported {
 		if err := s.exportFromDisk(ctx, fetch); err != nil {
 			return err
 		}
@@ -272,20 +278,6 @@ func (s *Sandbox) exportFromDisk(ctx context.Context, fetch []string) error {
 	}
 	return export.Rescue(ctx, plan, s.stored, fetch)
 }
-
-// Changes says how to review and apply what was last stored. It fails for a
-// sandbox that is LogOnly.
-func (s *Sandbox) Changes() (apply.Options, error) {
-	if s.LogOnly() {
-		return apply.Options{}, fmt.Errorf("sandbox %s changed nothing", s.Label())
-	}
-	store, err := s.stored.Changes()
-	options := apply.Options{Store: store, Project: s.stored.Project.Root, StateDir: s.launcher.applyDir(), Progress: s.launcher.Progress}
-	return s.approvingApplied(options), err
-}
-
-// History returns the agent's commits.
-func (s *Sandbox) History() (*history.History, error) { return history.Open(s.stored.HistoryDir()) }
 
 // Log totals the sandbox's hosts, secrets and tokens.
 func (s *Sandbox) Log() (record.Summary, error) { return record.Read(s.stored.Dir) }
@@ -325,17 +317,4 @@ func (s *Sandbox) Reporting(progress func(step string, done, total int64)) *Sand
 	quiet := *s.launcher
 	quiet.Progress, quiet.Notice = progress, nil
 	return quiet.wrap(s.stored)
-}
-
-// LastApplied is the time of the latest apply that can be undone, or zero.
-func (s *Sandbox) LastApplied() time.Time {
-	changes, err := s.Changes()
-	if err != nil {
-		return time.Time{}
-	}
-	last := apply.LastApplied(changes)
-	if commits, err := s.History(); err == nil && commits.LastFastForward().After(last) {
-		return commits.LastFastForward()
-	}
-	return last
 }

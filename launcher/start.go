@@ -88,7 +88,10 @@ func (l *Launcher) Start(ctx context.Context, run Run) (*Sandbox, *Client, error
 		return nil, nil, download.Explain(err, l.dirs.State)
 	}
 	defer lock.Close()
-	stored.Name, stored.Project, stored.Command = run.Name, run.Project, run.Args
+	if err := l.claimName(stored, run.Name); err != nil {
+		return nil, nil, err
+	}
+	stored.Project, stored.Command = run.Project, run.Args
 	stored.Flags, stored.Hide = run.Flags, run.Config.Hide
 	client, err := l.launch(ctx, run, stored, lock)
 	if err != nil {
@@ -234,6 +237,21 @@ func (l *Launcher) checkName(name string) error {
 		}
 	}
 	return nil
+}
+
+// claimName checks again, since another run may have started with the same name. If so it removes the new sandbox.
+func (l *Launcher) claimName(stored *state.Sandbox, name string) error {
+	if name == "" {
+		return nil
+	}
+	rival, err := stored.Claim(name, func() error { return l.checkName(name) })
+	if rival != "" {
+		err = &UsageError{fmt.Sprintf("sandbox %s is starting with the name %s; choose another", rival, name)}
+	}
+	if err != nil {
+		_ = os.RemoveAll(stored.Dir)
+	}
+	return err
 }
 
 // A UsageError is a mistake in what was asked for.

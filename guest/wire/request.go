@@ -31,6 +31,18 @@ type Reply struct {
 	PID int `cbor:",omitempty"`
 	// RefsTouched tells, for an Export, whether any git ref was written.
 	RefsTouched bool `cbor:",omitempty"`
+	// Worktrees, for an Export, are those that were made in the guest. Its list leaves their files out.
+	Worktrees []Worktree `cbor:",omitempty"`
+}
+
+// MaxWorktrees keeps their list within one reply.
+const MaxWorktrees = 64
+
+// A Worktree is a linked work tree of git's.
+type Worktree struct {
+	GitDir, Path string
+	// View is where a Pristine command finds its files, unless there is a Problem.
+	View, Problem string
 }
 
 // Setup turns a VM that has just booted, or been restored, into one sandbox.

@@ -8,10 +8,10 @@ import (
 	"bromure/sync/internal/delta"
 )
 
-// planFor merges a selection with the project. current is the store as it is now.
-func (s *Session) planFor(ctx context.Context, p *planner, sel selection, current *delta.Set) (*plan, Result, error) {
+// planFor merges a selection with the project. accepted is base as it is now.
+func (s *Session) planFor(ctx context.Context, p *planner, sel selection, accepted []delta.Entry) (*plan, Result, error) {
 	passed := Result{HeldBack: sel.heldBack, Skipped: sel.skipped, Notices: sel.notices}
-	var jobs []*job
+	tasks := make([]*task, 0, len(sel.requests))
 	for n, r := range sel.requests {
 		if ctx.Err() != nil {
 			return nil, Result{}, context.Cause(ctx)
@@ -26,38 +26,44 @@ func (s *Session) planFor(ctx context.Context, p *planner, sel selection, curren
 				passed.Skipped = append(passed.Skipped, Skip{member.Path, member.Never})
 			}
 		}
-		more, _ := s.jobsFor(p, r.row, r.state, r.only)
-		jobs = append(jobs, more...)
-	}
-	jobs, staying := s.withFolders(p, jobs)
-	for _, j := range jobs {
-		if movedSince(current, j.moves) {
-			j.held = "it was applied or undone by another command meanwhile; review it again"
+		jobs, _ := s.jobsFor(p, r.row, r.chosen(), r.only)
+		for _, j := range jobs {
+			tasks = append(tasks, j.planned())
 		}
 	}
-	return p.arrange(jobs, staying), passed, nil
+	tasks, staying := s.withFolders(p, tasks)
+	for _, t := range tasks {
+		if movedSince(accepted, t.moves) {
+			t.held = "it was applied or undone by another command meanwhile; review it again"
+		}
+	}
+	return p.arrange(tasks, staying), passed, nil
 }
 
 // movedSince reports whether base is no longer where the moves start.
-func movedSince(current *delta.Set, moves []delta.Step) bool {
+func movedSince(accepted []delta.Entry, moves []delta.Step) bool {
 	return slices.ContainsFunc(moves, func(move delta.Step) bool {
-		entry, ok := current.Base(move.Path)
+		entry, ok := delta.Find(accepted, move.Path)
 		return ok && entry.Node != move.Before
 	})
 }
 
-// withFolders adds the pending folders that the jobs imply. It also returns
-// the folders in which base keeps something that no job moves.
-func (s *Session) withFolders(p *planner, jobs []*job) ([]*job, map[string]bool) {
-	moved, above, staying := map[string]bool{}, map[string]bool{}, map[string]bool{}
-	for _, j := range jobs {
-		for _, move := range j.moves {
-			moved[move.Path] = true
+// withFolders adds the pending folders that the tasks imply. It also returns
+// the folders in which base keeps something that no task moves.
+func (s *Session) withFolders(p *planner, tasks []*task) ([]*task, map[string]bool) {
+	moved, above, staying := make([]bool, len(s.changes)), map[string]bool{}, map[string]bool{}
+	for _, t := range tasks {
+		for _, move := range t.moves {
+			if i, ok := s.indexOf(move.Path); ok {
+				moved[i] = true
+			}
 			markAbove(above, move.Path)
 		}
 	}
-	for _, c := range s.changes {
-		if moved[c.Path] {
+	s.holdPartsOfWholes(tasks, moved)
+	for i := range s.changes {
+		c := &s.changes[i]
+		if moved[i] {
 			continue
 		}
 		makes := c.Old.Type != delta.Folder && c.New.Type == delta.Folder
@@ -80,14 +86,46 @@ func (s *Session) withFolders(p *planner, jobs []*job) ([]*job, map[string]bool)
 				folder.held = "" // the folder is gone, as the guest wanted
 			}
 		}
-		jobs = append(jobs, folder)
+		tasks = append(tasks, folder.planned())
 	}
-	return jobs, staying
+	return tasks, staying
 }
 
-func (r Result) with(other Result) Result {
+// holdPartsOfWholes holds back each task that belongs with a change which no task lands.
+func (s *Session) holdPartsOfWholes(tasks []*task, moved []bool) {
+	for _, t := range tasks {
+		if t.together == "" || t.held != "" {
+			continue
+		}
+		paths := delta.DatabaseFiles(t.together)
+		if tied := s.tied[t.together]; tied != nil {
+			paths = nil
+			for _, row := range tied {
+				paths = append(paths, s.rows[row].Path)
+			}
+		}
+		for _, path := range paths {
+			if i, pending := s.indexOf(path); pending && !moved[i] && s.changes[i].Never == "" {
+				t.held = fmt.Sprintf("it belongs with %s, which is not being applied", path)
+			}
+		}
+	}
+}
+
+// With adds another result to r.
+func (r Result) With(other Result) Result {
+	if r.Applied == nil {
+		r.Applied = other.Applied // to save memory
+	} else {
+		r.Applied = append(r.Applied, other.Applied...)
+	}
+	r.Merged = append(r.Merged, other.Merged...)
 	r.HeldBack, r.Skipped = append(r.HeldBack, other.HeldBack...), append(r.Skipped, other.Skipped...)
-	r.Notices = append(r.Notices, other.Notices...)
+	for _, notice := range other.Notices {
+		if !slices.Contains(r.Notices, notice) {
+			r.Notices = append(r.Notices, notice)
+		}
+	}
 	slices.SortStableFunc(r.HeldBack, func(a, b Skip) int { return delta.ComparePaths(a.Path, b.Path) })
 	return r
 }
@@ -99,11 +137,11 @@ func (s *Session) Preview() (Result, error) {
 		return Result{}, err
 	}
 	defer p.close()
-	pl, passed, err := s.planFor(context.Background(), p, s.chosen(), s.set)
+	pl, passed, err := s.planFor(context.Background(), p, s.chosen(), nil)
 	if err != nil {
 		return Result{}, err
 	}
-	return pl.result().with(passed), nil
+	return pl.result().With(passed), nil
 }
 
 // Apply lands what is selected, merged with the project as it is now, and
@@ -117,8 +155,8 @@ func (s *Session) Apply(ctx context.Context) (Result, error) {
 	result, moved, err := s.land(ctx, s.chosen())
 	if err == nil {
 		s.mu.Lock()
-		for i := range s.state {
-			s.state[i].spent = true
+		for _, state := range s.state {
+			state.spent = true
 		}
 		s.mu.Unlock()
 		s.saveRest(&result, moved)
@@ -126,7 +164,7 @@ func (s *Session) Apply(ctx context.Context) (Result, error) {
 	return result, err
 }
 
-func (s *Session) saveRest(result *Result, moved map[string]delta.Node) {
+func (s *Session) saveRest(result *Result, moved []delta.Entry) {
 	if err := s.save(moved); err != nil {
 		result.Notices = append(result.Notices, "the choices about the remaining changes were not saved: "+plain(err))
 	}
@@ -150,7 +188,7 @@ func (s *Session) ApplyPaths(ctx context.Context, paths []string) (Result, error
 }
 
 // land applies a selection, and returns where base moved.
-func (s *Session) land(ctx context.Context, sel selection) (result Result, moved map[string]delta.Node, err error) {
+func (s *Session) land(ctx context.Context, sel selection) (result Result, moved []delta.Entry, err error) {
 	if len(sel.requests) == 0 {
 		return Result{HeldBack: sel.heldBack, Skipped: sel.skipped}, nil, nil
 	}
@@ -162,18 +200,17 @@ func (s *Session) land(ctx context.Context, sel selection) (result Result, moved
 	return result, moved, err
 }
 
-func (s *Session) landIn(ctx context.Context, project *project, sel selection) (Result, map[string]delta.Node, error) {
-	current, err := s.options.store().Open()
+func (s *Session) landIn(ctx context.Context, project *project, sel selection) (Result, []delta.Entry, error) {
+	accepted, _, err := s.options.store().Accepted()
 	if err != nil {
 		return Result{}, nil, err
 	}
-	defer current.Close()
 	p, err := newPlanner(s.options, s.set)
 	if err != nil {
 		return Result{}, nil, err
 	}
 	defer p.close()
-	pl, passed, err := s.planFor(ctx, p, sel, current)
+	pl, passed, err := s.planFor(ctx, p, sel, accepted)
 	if err != nil {
 		return Result{}, nil, err
 	}
@@ -181,10 +218,6 @@ func (s *Session) landIn(ctx context.Context, project *project, sel selection) (
 	if err := t.run(ctx, pl); err != nil {
 		return Result{}, nil, err
 	}
-	moved := map[string]delta.Node{}
-	for _, entry := range t.commit().Entries {
-		moved[entry.Path] = entry.Node
-	}
-	passed.Notices = pl.notices
-	return t.result().with(passed), moved, nil
+	passed.Notices = slices.Concat(passed.Notices, pl.notices, s.set.Notices())
+	return t.result().With(passed), t.entries, nil
 }

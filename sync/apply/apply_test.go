@@ -13,6 +13,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"bromure/sync/change"
 	"bromure/sync/internal/delta"
@@ -70,7 +71,7 @@ func TestRoundTrips(t *testing.T) {
 				"binary": file("\x01\x00\n\n\n\n"), "created": file("guest"), "fine": file("guest"),
 			},
 			host: tree{
-				"lines": lines(at{3: "host"}), "deleted": lines(at{1: "host"}), "edited": gone, "mode": file("m").Perm(0o600),
+				"lines": lines(at{3: "host"}), "deleted": lines(at{1: "host"}), "edited": gone, "mode": file("m").Perm(0o444),
 				"binary": file("\x00\n\n\n\nx"), "created": file("host"),
 			},
 			want: tree{"fine": file("guest")}, held: []string{"binary", "created", "deleted", "edited", "lines", "mode"},
@@ -251,18 +252,6 @@ func TestAStaleReviewDoesNotApplyOverALaterOne(t *testing.T) {
 	b.wantHost(b.guest)
 }
 
-func TestDamagedContentDoesNotLand(t *testing.T) {
-	b := newSandbox(t, nil)
-	b.inGuest(tree{"a": file("aaaa"), "b": file("bbbb")})
-	packs, _ := filepath.Glob(filepath.Join(b.options.Store.Dir(), "packs", "*"))
-	data, err := os.ReadFile(packs[0])
-	must(t, err)
-	data[0]++
-	must(t, os.WriteFile(packs[0], data, 0o600))
-	wantHeld(t, b.applyPaths(), "a")
-	b.wantHost(tree{"b": file("bbbb")})
-}
-
 func TestUndoHoldsBackAClashAndTriesAgain(t *testing.T) {
 	b := newSandbox(t, tree{"a": lines(nil), "b": lines(nil)})
 	b.inGuest(tree{"a": lines(at{3: "guest"}), "b": lines(at{3: "guest"}), "d/new": file("new")})
@@ -276,7 +265,7 @@ func TestUndoHoldsBackAClashAndTriesAgain(t *testing.T) {
 	wantHeld(t, b.undo())
 	b.wantHost(tree{"a": lines(at{9: "later"}), "b": lines(nil)})
 	b.wantPending("modified a", "modified b", "added d/new")
-	if _, err := Undo(context.Background(), b.options); !errors.Is(err, ErrNothingToUndo) {
+	if _, err := Undo(context.Background(), b.options, UndoRequest{}); !errors.Is(err, ErrNothingToUndo) {
 		t.Errorf("got %v", err)
 	}
 }
@@ -308,13 +297,22 @@ func TestLastAppliedIsTheApplyThatUndoWouldTakeBack(t *testing.T) {
 	b := newSandbox(t, nil)
 	b.inGuest(tree{"a": file("a"), "b": file("b")})
 	b.applyPaths("a")
-	first := LastApplied(b.options)
+	first := b.lastApplied()
 	b.applyPaths("b")
-	if second := LastApplied(b.options); first.IsZero() || !second.After(first) {
+	if second := b.lastApplied(); first.IsZero() || !second.After(first) {
 		t.Errorf("applied at %v, then at %v", first, second)
 	}
 	b.undo()
-	treetest.Equal(t, "after an undo", LastApplied(b.options), first)
+	treetest.Equal(t, "after an undo", b.lastApplied(), first)
 	b.undo()
-	treetest.Equal(t, "is zero after both", LastApplied(b.options).IsZero(), true)
+	treetest.Equal(t, "is zero after both", b.lastApplied().IsZero(), true)
+}
+
+func (b *sandbox) lastApplied() time.Time {
+	standing, err := Standing(b.options)
+	must(b.t, err)
+	if len(standing) == 0 {
+		return time.Time{}
+	}
+	return standing[len(standing)-1].Time
 }

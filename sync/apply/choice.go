@@ -67,12 +67,12 @@ func (c *choice) setParts(parts []part) {
 
 // hasOwnMode reports a change of mode that can be chosen apart from the content.
 func (r *Row) hasOwnMode() bool {
-	return r.Old.Type == delta.File && r.New.Type == delta.File && r.Old.Mode != r.New.Mode && r.Old.Hash != r.New.Hash
+	return r.Tie == "" && r.Old.Type == delta.File && r.New.Type == delta.File && r.Old.Mode != r.New.Mode && r.Old.Hash != r.New.Hash
 }
 
 // divisible reports a row that can be taken in part.
 func (r *Row) divisible() bool {
-	return r.New.Type == delta.File && (r.Old.Type == delta.File || r.Old.Type == delta.Absent)
+	return r.Tie == "" && r.New.Type == delta.File && (r.Old.Type == delta.File || r.Old.Type == delta.Absent)
 }
 
 func (c *choice) state(row *Row) State {
@@ -101,16 +101,23 @@ func (r *rowState) selectAll(on bool) {
 func (s *Session) State(row int) State {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.state[row].state(&s.rows[row])
+	state := s.peekState(row)
+	return state.state(&s.rows[row])
 }
 
-// Select takes or leaves all of a row, in memory. Edited hunks keep their
-// edits. A row that is never applied cannot be selected.
+// Select takes or leaves all of a row, and of those tied to it, in memory. Edited
+// hunks keep their edits. A row that is never applied cannot be selected.
 func (s *Session) Select(row int, on bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.state[row].selectAll(on && s.rows[row].Never == "")
-	s.state[row].spent = false
+	for _, row := range s.Tied(row) {
+		if s.state[row] == nil && on == s.rows[row].startsSelected() {
+			continue
+		}
+		state := s.stateOf(row)
+		state.selectAll(on && s.rows[row].Never == "")
+		state.spent = false
+	}
 }
 
 // SelectMode takes or leaves a row's change of mode, apart from its content.
@@ -125,7 +132,8 @@ func (s *Session) SelectMode(row int, on bool) error {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.state[row].mode, s.state[row].spent = on, false
-	s.state[row].touch()
+	state := s.stateOf(row)
+	state.mode, state.spent = on, false
+	state.touch()
 	return nil
 }

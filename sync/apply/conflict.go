@@ -16,11 +16,12 @@ var ErrMarkersRemain = errors.New("the conflict markers are still there; remove 
 
 // jobsFor makes the jobs that land the chosen part of a row, and merges them
 // with the host's state. If only is set, it picks among the row's changes.
-func (s *Session) jobsFor(p *planner, row int, state rowState, only func(delta.Change) bool) (jobs []*job, sides delta.Hash) {
+func (s *Session) jobsFor(p *planner, row int, state rowState, only map[string]bool) (jobs []*job, sides delta.Hash) {
 	r := &s.rows[row]
 	for _, c := range s.changesOf(row) {
-		if c.Never == "" && (only == nil || only(c)) {
-			jobs = append(jobs, newJob(r.Path, c))
+		if c.Never == "" && (only == nil || only[c.Path]) {
+			j := newJob(r.Path, &c)
+			j.together, jobs = r.Tie, append(jobs, j)
 		}
 	}
 	if len(jobs) == 1 && state.state(r) == Partial {
@@ -40,6 +41,7 @@ func (s *Session) jobsFor(p *planner, row int, state rowState, only func(delta.C
 	}
 	for _, j := range jobs {
 		p.look(j)
+		p.findDatabase(j, s.set.Sides)
 	}
 	if sides = identify(jobs); state.settlement.sides != sides {
 		state.settlement = settlement{}
@@ -54,7 +56,7 @@ func (s *Session) jobsFor(p *planner, row int, state rowState, only func(delta.C
 				j.held, j.status.Resolution = obstacle, Unresolved
 			}
 		} else if !ownFolder || j.clash("the host has its own folder, which the sandbox did not see") == Theirs {
-			p.resolve(j)
+			jobs = append(jobs, p.resolveAny(j)...)
 		}
 	}
 	if ownFolder && jobs[0].held != "" {
@@ -73,7 +75,7 @@ func (s *Session) obstacle(p *planner, j *job) string {
 		if host.Type == delta.Folder {
 			break
 		}
-		if c, ok := s.pending(folder); host.Type != delta.Absent && (!ok || c.Old.Type == delta.Folder) {
+		if i, ok := s.indexOf(folder); host.Type != delta.Absent && (!ok || s.changes[i].Old.Type == delta.Folder) {
 			return fmt.Sprintf("%s is a %s on the host, not a folder", folder, host.Type)
 		}
 	}
@@ -85,7 +87,9 @@ func (s *Session) obstacle(p *planner, j *job) string {
 
 // examine merges a row's selected part, or all of an unselected row, with the project as it is now.
 func (s *Session) examine(row int) (jobs []*job, sides delta.Hash, err error) {
-	state := s.snapshot(row)
+	s.mu.Lock()
+	state := *s.stateOf(row)
+	s.mu.Unlock()
 	p, err := newPlanner(s.options, s.set)
 	if err != nil {
 		return nil, sides, err
@@ -95,7 +99,7 @@ func (s *Session) examine(row int) (jobs []*job, sides delta.Hash, err error) {
 	status := s.summarize(row, jobs)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if now := &s.state[row]; now.version == state.version {
+	if now := s.stateOf(row); now.version == state.version {
 		now.status, now.shown = &status, sides
 	}
 	return jobs, sides, nil
@@ -105,6 +109,9 @@ func (s *Session) summarize(row int, jobs []*job) Status {
 	r := &s.rows[row]
 	status := Status{Done: len(jobs) > 0 && !r.Withheld}
 	for _, j := range jobs {
+		if j.label == "" {
+			continue
+		}
 		status.Done, status.Merged = status.Done && j.status.Done, status.Merged || j.status.Merged
 		conflict := cmp.Or(j.status.Conflict, j.held)
 		if conflict == "" && j.mine.Type == delta.Absent {
@@ -135,8 +142,8 @@ func (s *Session) Status(row int) (Status, error) {
 func (s *Session) Refresh() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for i := range s.state {
-		s.state[i].touch()
+	for _, state := range s.state {
+		state.touch()
 	}
 }
 
@@ -159,7 +166,18 @@ func (s *Session) Resolve(row int, how Resolution) error {
 func (s *Session) settle(row int, settled settlement) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	state := &s.state[row]
+	for _, other := range s.Tied(row) {
+		// A database's files have one conflict between them. Any other row's sides differ.
+		state := s.stateOf(other)
+		if other != row && (state.settlement.how == Unresolved || state.settlement.sides == settled.sides) {
+			state.settlement = settled
+			state.touch()
+		}
+		if other != row && settled.how != Unresolved {
+			state.selectAll(true)
+		}
+	}
+	state := s.stateOf(row)
 	if settled.how != Unresolved && state.state(&s.rows[row]) == Unselected {
 		// The status was of the guest's version, whatever edits the hunks had.
 		parts := slices.Clone(state.parts)
@@ -184,7 +202,7 @@ func (s *Session) Markers(row int) ([]byte, error) {
 		return nil, errors.New("this change has no conflict between lines; choose mine or theirs")
 	}
 	s.mu.Lock()
-	s.state[row].marked = sides
+	s.stateOf(row).marked = sides
 	s.mu.Unlock()
 	if jobs[0].settlement.how == Edited {
 		return []byte(jobs[0].settlement.text), nil

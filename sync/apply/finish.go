@@ -1,9 +1,9 @@
 package apply
 
 import (
-	"errors"
+	"cmp"
 	"fmt"
-	"io/fs"
+	"iter"
 	"maps"
 	"slices"
 
@@ -20,12 +20,15 @@ func (t *transaction) finish() error {
 
 func (t *transaction) rollForward() error {
 	ops := t.ops()
-	backward := slices.Clone(ops)
-	slices.Reverse(backward)
+	if t.resumed && t.phase < written {
+		if err := t.each(slices.All(ops), func(o *op) bool { return o.temp != "" }, t.finishExchange); err != nil {
+			return err
+		}
+	}
 	// The journal records this phase's end, because on a disk that ignores
 	// case a second removal of Notes.md would take the new notes.md.
 	if t.phase == staged && slices.ContainsFunc(ops, func(o *op) bool { return o.early }) {
-		if err := t.each(backward, func(o *op) bool { return o.early }, t.remove); err != nil {
+		if err := t.each(slices.Backward(ops), func(o *op) bool { return o.early }, t.vacate); err != nil {
 			return err
 		}
 		if err := t.advance(ops, cleared); err != nil {
@@ -33,23 +36,24 @@ func (t *transaction) rollForward() error {
 		}
 	}
 	if t.phase < written {
-		if err := t.each(ops, func(o *op) bool { return o.After.Type != delta.Absent }, t.place); err != nil {
-			return err
-		}
-		// Last, so that a rename whose new name failed keeps its old one.
-		if err := t.each(backward, func(o *op) bool { return o.After.Type == delta.Absent && !o.early }, t.remove); err != nil {
-			return err
-		}
-		if err := t.removeTemps(ops); err != nil {
-			return err
-		}
-		t.keepFoldersOfFailures()
-		if err := t.setFolderModes(ops); err != nil {
+		if err := t.write(ops); err != nil {
 			return err
 		}
 		if err := t.advance(ops, written); err != nil {
 			return err
 		}
+	}
+	t.tree.ForgetWriters()
+	for _, o := range ops {
+		if err := t.retire(o); err != nil {
+			return err
+		}
+	}
+	if err := t.setFolderModes(ops); err != nil {
+		return err
+	}
+	if err := t.syncFolders(ops); err != nil {
+		return err
 	}
 	if err := t.tree.Fault("commit", ""); err != nil {
 		return err
@@ -62,9 +66,39 @@ func (t *transaction) rollForward() error {
 	return t.dropJournal()
 }
 
-func (t *transaction) each(ops []*op, picks func(*op) bool, do func(*op) error) error {
+// write makes every path final. What cannot be taken back comes last.
+func (t *transaction) write(ops []*op) error {
+	removesLate := func(o *op) bool { return o.After.Type == delta.Absent && !o.early }
+	for _, step := range []struct {
+		order iter.Seq2[int, *op]
+		picks func(*op) bool
+		do    func(*op) error
+	}{
+		{slices.All(ops), func(o *op) bool { return o.After.Type != delta.Absent && (!o.inPlace || o.linked) }, t.place},
+		{slices.All(ops), func(o *op) bool { return removesLate(o) && o.Before.Type != delta.Folder }, t.vacate},
+		{slices.All(ops), func(o *op) bool { return o.inPlace }, t.overwrite},
+		{slices.Backward(ops), func(o *op) bool { return removesLate(o) && o.Before.Type == delta.Folder }, t.vacate},
+	} {
+		if err := t.each(step.order, step.picks, step.do); err != nil {
+			return err
+		}
+		holdTogether(t.tasks)
+		for _, o := range slices.Backward(ops) {
+			if o.task.held == "" {
+				continue
+			}
+			if err := o.settle(t.takeBack(o)); err != nil {
+				return err
+			}
+		}
+	}
+	t.keepFoldersOfFailures()
+	return nil
+}
+
+func (t *transaction) each(ops iter.Seq2[int, *op], picks func(*op) bool, do func(*op) error) error {
 	for _, o := range ops {
-		if o.task.failed == "" && picks(o) {
+		if o.task.held == "" && picks(o) {
 			t.tree.Forget()
 			if err := o.settle(do(o)); err != nil {
 				return err
@@ -76,79 +110,20 @@ func (t *transaction) each(ops []*op, picks func(*op) bool, do func(*op) error) 
 
 // advance makes the writes so far durable, and then says so in the journal.
 func (t *transaction) advance(ops []*op, next phase) error {
-	folders := map[string]bool{}
-	for _, o := range ops {
-		folders[delta.Parent(o.Path)] = true
-	}
-	if err := t.tree.Sync(slices.Sorted(maps.Keys(folders)), len(folders) > syncEachUpTo); err != nil {
+	if err := t.syncFolders(ops); err != nil {
 		return err
 	}
 	return t.enter(next)
 }
 
-// remove deletes what the plan found at the path, if that is still what is there.
-func (t *transaction) remove(o *op) error {
-	host, err := t.tree.Look(o.Path)
-	switch {
-	case err != nil:
-		return err
-	case host.Type == delta.Absent:
-	case host == o.Before, host.Type == delta.Folder && o.Before.Type == delta.Folder:
-		err := t.tree.Remove(o.Path)
-		if errors.Is(err, fs.ErrExist) && !o.early {
-			return nil // a file has just been put in the folder, which stays for it
-		}
-		if err != nil {
-			return err
-		}
-	default:
-		return errChangedMeanwhile
+func (t *transaction) syncFolders(ops []*op) error {
+	folders := map[string]bool{}
+	for _, o := range ops {
+		folders[delta.Parent(o.Path)], folders[delta.Parent(cmp.Or(o.temp, o.Path))] = true, true
 	}
-	o.now = delta.Node{}
-	return nil
-}
-
-// place puts the new state at the path, if what the plan found is still there.
-func (t *transaction) place(o *op) error {
-	host, err := t.tree.Look(o.Path)
-	switch {
-	case err != nil:
-		return err
-	case host == o.After:
-	case host.Type == delta.Folder && o.After.Type == delta.Folder:
-		// Its mode is set last, since it may shut us out.
-		if o.Before.Type == delta.Folder && host.Mode != o.Before.Mode && host.Mode != o.Before.Mode|0o700 {
-			return errChangedMeanwhile
-		}
-	case host != o.now:
-		return errChangedMeanwhile
-	case o.After.Type == delta.Folder:
-		if err = t.tree.Mkdir(o.Path); err == nil {
-			t.tree.Adopt(o.Path, o.Path)
-		}
-	case o.temp == "":
-		err = t.tree.Chmod(o.Path, o.After.Mode)
-	default:
-		err = t.moveIn(o, host.Type != delta.Absent)
-	}
-	if err == nil {
-		o.now = o.After
-	}
-	return err
-}
-
-func (t *transaction) moveIn(o *op, replace bool) error {
-	if t.resumed {
-		// Anything may have happened to the staged file since the crash.
-		if waiting, err := t.tree.Look(o.temp); err != nil || waiting != o.After {
-			return errChangedMeanwhile
-		}
-	}
-	err := t.tree.Rename(o.temp, o.Path, replace)
-	if err == nil {
-		o.temp = ""
-	}
-	return err
+	// Deepest first: a file's new name must be durable before the loss of its temporary one.
+	deepestFirst := slices.SortedFunc(maps.Keys(folders), func(a, b string) int { return delta.ComparePaths(b, a) })
+	return t.tree.Sync(deepestFirst, len(folders) > syncEachUpTo)
 }
 
 // keepFoldersOfFailures keeps in base the folders above what could not be removed.
@@ -156,14 +131,14 @@ func (t *transaction) keepFoldersOfFailures() {
 	staying := map[string]bool{}
 	for _, task := range t.tasks {
 		for _, move := range task.moves {
-			if task.failed != "" && move.Before.Type != delta.Absent {
+			if task.held != "" && move.Before.Type != delta.Absent {
 				markAbove(staying, move.Path)
 			}
 		}
 	}
 	for _, task := range t.tasks {
-		if task.failed == "" && staying[task.path] && slices.ContainsFunc(task.moves, unmakesFolder) {
-			task.failed = "some of what the folder holds was not applied"
+		if task.held == "" && staying[task.path] && slices.ContainsFunc(task.moves, unmakesFolder) {
+			task.held = "some of what the folder holds was not applied"
 		}
 	}
 }
@@ -172,12 +147,12 @@ func (t *transaction) keepFoldersOfFailures() {
 func (t *transaction) setFolderModes(ops []*op) error {
 	last := map[string]*op{}
 	for _, folder := range t.loosened {
-		if host, err := t.tree.Stat(folder.Path); err == nil && host == folder.After {
-			last[folder.Path] = &op{Step: delta.Step{Path: folder.Path, After: folder.Before}, task: &task{}}
+		if host, err := t.tree.Stat(folder.Path); err == nil && sameButForUmask(host, folder.After) {
+			last[folder.Path] = &op{Step: &delta.Step{Path: folder.Path, After: folder.Before}, task: &task{}}
 		}
 	}
 	for _, o := range ops {
-		if o.task.failed == "" && o.After.Type == delta.Folder {
+		if o.task.held == "" && o.After.Type == delta.Folder {
 			last[o.Path] = o
 		}
 	}

@@ -15,7 +15,7 @@ import (
 var updateFixture = flag.Bool("update-fixture", false, "write the fixture of a new format version")
 
 const (
-	fixture   = "testdata/v1"
+	fixture   = "testdata/v2"
 	fixtureID = "fixture"
 )
 
@@ -34,12 +34,12 @@ func writeFixture(t *testing.T) {
 	must(t, s.Save())
 	b.cutShortAt("rename", func() error { _, err := b.open().ApplyPaths(t.Context(), []string{"cut short"}); return err })
 	must(t, os.CopyFS(fixture+"/changes", os.DirFS(b.options.Store.Dir())))
-	locks, _ := filepath.Glob(fixture + "/changes/*.lock")
-	for _, lock := range locks {
-		must(t, os.Remove(lock))
-	}
 	relocate(t, b.options.statePath()+".journal", fixture+"/journal", "changes")
 	must(t, os.Chmod(fixture+"/journal", 0o644))
+	locks, _ := filepath.Glob(fixture + "/changes/*.lock")
+	for _, needless := range append(locks, fixture+"/journal.spare") {
+		must(t, os.Remove(needless))
+	}
 }
 
 // relocate copies a journal, with a fixed name for its staged file and another folder for its sandbox.
@@ -51,7 +51,7 @@ func relocate(t *testing.T, from, to, store string) {
 	must(t, journalFormat.Save(to, j.put))
 }
 
-func openFixture(t *testing.T) *sandbox {
+func openFixture(t *testing.T, fixture string) *sandbox {
 	b := newSandbox(t, fixtureProject())
 	b.onHost(tree{"applied": file("new\n"), ".bromure-" + fixtureID: file("new\n")})
 	must(t, os.CopyFS(b.options.Store.Dir(), os.DirFS(fixture+"/changes")))
@@ -59,11 +59,16 @@ func openFixture(t *testing.T) *sandbox {
 	return b
 }
 
-func TestTheFirstFormatStillOpens(t *testing.T) {
+func TestEveryFormatStillOpens(t *testing.T) {
 	if *updateFixture {
 		writeFixture(t)
 	}
-	b := openFixture(t)
+	for _, fixture := range []string{"testdata/v1", "testdata/v2"} {
+		t.Run(fixture, func(t *testing.T) { opensWhole(t, openFixture(t, fixture)) })
+	}
+}
+
+func opensWhole(t *testing.T, b *sandbox) {
 	s := b.open()
 	treetest.Equal(t, "notices", s.Notices(), []string{"an interrupted apply was finished"})
 	b.apply(s)
@@ -74,12 +79,12 @@ func TestTheFirstFormatStillOpens(t *testing.T) {
 
 func TestANewerFormatIsRefused(t *testing.T) {
 	for _, name := range []string{"result", "base", "choices", "journal"} {
-		b := openFixture(t)
+		b := openFixture(t, fixture)
 		path := filepath.Join(b.options.Store.Dir(), name)
 		if name == "journal" {
 			path = b.options.statePath() + ".journal"
 		}
-		must(t, codec.Format{Name: name, Version: 2}.Save(path, func(*codec.Encoder) {}))
+		must(t, codec.Format{Name: name, Version: 99}.Save(path, func(*codec.Encoder) {}))
 		if _, err := Open(t.Context(), b.options); err == nil || !strings.Contains(err.Error(), "upgrade bromure") {
 			t.Errorf("%s: got %v", name, err)
 		}
@@ -87,7 +92,7 @@ func TestANewerFormatIsRefused(t *testing.T) {
 }
 
 func TestDamagedChoicesFallBackToTheDefaults(t *testing.T) {
-	b := openFixture(t)
+	b := openFixture(t, fixture)
 	b.recover()
 	must(t, os.Truncate(filepath.Join(b.options.Store.Dir(), choicesFile), 40))
 	if s := b.open(); s.State(0) != Selected || len(s.Notices()) != 1 {
@@ -96,13 +101,8 @@ func TestDamagedChoicesFallBackToTheDefaults(t *testing.T) {
 }
 
 func TestWhatWasShownInTheFirstFormatStillOpens(t *testing.T) {
-	b, note := newSandbox(t, tree{"a": file("old")}), fixture+"/shown"
+	b, note := newSandbox(t, tree{"a": file("old")}), "testdata/v1/shown"
 	b.inGuest(tree{"a": file("shown"), "d/odd\n": link("\xff")})
-	if *updateFixture {
-		shown := b.open().Shown()
-		shown.Commits = []string{"0badf00d"}
-		must(t, shown.Save(note))
-	}
 	b.inGuest(tree{"a": file("later")})
 	shown, err := change.LoadShown(note)
 	must(t, err)

@@ -5,35 +5,53 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"slices"
 	"strings"
 
+	"bromure/sync/internal/blob"
 	"bromure/sync/internal/codec"
 	"bromure/sync/internal/delta"
 	"bromure/sync/internal/hostfs"
 )
 
-// job is one change that lands whole or not at all. Undo uses jobs too, with
-// the states before and after the apply swapped.
-type job struct {
-	label         string // how results name it, or "" for a folder that others imply
-	path, from    string
-	before, after delta.Node   // the change, to be merged with the host's state
-	moves         []delta.Step // of base
-	implied       bool         // a folder that is made only if something lands in it
-	original      delta.Unit   // the unit that the job undoes
+// task is one change that lands whole or not at all: what it writes, and how
+// base moves. An apply holds one for each path, so it is kept small.
+type task struct {
+	label string // how results name it, or "" for a folder that others imply
+	path  string
+	held  string // why it does not land
+	// together is the same, and not empty, for tasks that all land or all stay.
+	together string
+	writes   []delta.Step // the target's, then a rename's source's
+	moves    []delta.Step // of base
+	ops      []op         // one for each write, once it is under way
 
-	mine, mineFrom delta.Node // the host's state at path and at from
-	aliased        bool       // the host has path under another spelling
-	settlement     settlement
+	removed  *delta.Access // of the file or folder that it takes away
+	original *delta.Unit   // the unit that it undoes
 
-	writes []delta.Step // the target's, then a rename's source's
-	status Status
-	texts  *texts // of a conflict that can be shown with markers
-	held   string // why it does not land
+	merged  bool // with an edit on the host
+	implied bool // a folder that is made only if something lands in it
+	aliased bool // the host has path under another spelling
+	vacant  bool // the host has nothing at path
+	deletes bool
 }
 
-func newJob(label string, c delta.Change) *job {
-	j := &job{label: label, path: c.Path, from: c.From, before: c.Old, after: c.New}
+// job is a task while it is merged with the host's state. Undo uses jobs too,
+// with the states before and after the apply swapped.
+type job struct {
+	*task
+	from           string
+	before, after  delta.Node // the change
+	mine, mineFrom delta.Node // the host's state at path and at from
+	database       *database  // that the file is part of, if any
+	settlement     settlement
+
+	status Status
+	texts  *texts // of a conflict that can be shown with markers
+}
+
+func newJob(label string, c *delta.Change) *job {
+	j := &job{task: &task{label: label, path: c.Path}, from: c.From, before: c.Old, after: c.New}
 	j.moves = []delta.Step{{Path: c.Path, Before: c.Old, After: c.New}}
 	if c.From != "" {
 		j.moves = []delta.Step{{Path: c.Path, After: c.New}, {Path: c.From, Before: c.Old}}
@@ -47,12 +65,27 @@ func (j *job) write(path string, before, after delta.Node) {
 	}
 }
 
+// planned returns all that is needed of a job once it has been merged.
+func (j *job) planned() *task {
+	j.merged, j.vacant, j.deletes = j.status.Merged, j.mine.Type == delta.Absent, j.after.Type == delta.Absent
+	if slices.Equal(j.writes, j.moves) {
+		j.writes = j.moves // to save memory
+	}
+	return j.task
+}
+
 // planner works out what jobs would write. It changes nothing.
 type planner struct {
 	set  *delta.Set
 	tree *hostfs.Tree
 	// made holds content that exists only in memory so far: parts of files, and merges.
-	made    map[delta.Hash]string
+	made map[delta.Hash]string
+	// onHost names files of the project whose content no store has.
+	onHost map[delta.Hash]string
+	// copies maps a new path to the host's file whose content and access it takes.
+	copies map[string]string
+	// others are further stores to read content from.
+	others  []*delta.Set
 	folders map[string]delta.Node // the host's state at the folders above the jobs
 }
 
@@ -61,7 +94,9 @@ func newPlanner(options Options, set *delta.Set) (*planner, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &planner{set, tree, map[delta.Hash]string{}, map[string]delta.Node{}}, nil
+	return &planner{
+		set: set, tree: tree, made: map[delta.Hash]string{}, onHost: map[delta.Hash]string{}, copies: map[string]string{}, folders: map[string]delta.Node{},
+	}, nil
 }
 
 func (p *planner) close() { p.tree.Close() }
@@ -77,14 +112,31 @@ func (p *planner) open(n delta.Node) (io.ReadCloser, error) {
 	if content, ok := p.made[n.Hash]; ok {
 		return io.NopCloser(strings.NewReader(content)), nil
 	}
-	return p.set.Open(n)
+	if path, ok := p.onHost[n.Hash]; ok {
+		file, _, err := p.tree.OpenFile(path)
+		if err != nil {
+			return nil, err
+		}
+		return blob.Verify(file, n.Size, n.Hash), nil
+	}
+	content, err := p.set.Open(n)
+	for _, other := range p.others {
+		if err != nil {
+			content, err = other.Open(n)
+		}
+	}
+	return content, err
 }
 
 func (p *planner) read(n delta.Node) (string, error) {
 	if content, ok := p.made[n.Hash]; ok {
 		return content, nil
 	}
-	return p.set.Read(n)
+	content, err := p.open(n)
+	if err != nil {
+		return "", err
+	}
+	return delta.ReadAll(content, n)
 }
 
 // find returns what the host has under exactly this spelling of path.
@@ -130,6 +182,10 @@ func (p *planner) look(j *job) {
 func identify(jobs []*job) delta.Hash {
 	var e codec.Encoder
 	for _, j := range jobs {
+		if j.database != nil {
+			j.database.identify(&e)
+			continue
+		}
 		for _, n := range [...]delta.Node{j.mine, j.mineFrom, j.after} {
 			delta.PutNode(&e, n)
 		}

@@ -52,7 +52,7 @@ func (b *sandbox) applySaved() error {
 }
 
 func (b *sandbox) undoLatest() error {
-	_, err := Undo(context.Background(), b.options)
+	_, err := Undo(context.Background(), b.options, UndoRequest{})
 	return err
 }
 
@@ -115,12 +115,13 @@ func (b *sandbox) recover() []string {
 func busySandbox(t *testing.T) (b *sandbox, after tree) {
 	b = newSandbox(t, tree{
 		"merged": lines(nil), "old/name": file("moved\n"), "swap": file("file\n"), "tree/leaf": file("leaf\n"),
-		"run": file("run\n"), "Notes.md": file("notes\n"),
+		"run": file("run\n"), "Notes.md": file("notes\n"), "db": pages("old"), "db-wal": file("old journal"),
 	})
 	b.options.simulation.Spell = treetest.FoldNames
 	b.inGuest(tree{
 		"merged": lines(at{2: "guest"}), "old": gone, "new/name": file("moved\n"), "swap/inside": file("inside\n"),
 		"tree": link("run"), "run": file("run\n").Perm(0o755), "Notes.md": gone, "notes.md": file("notes\n"),
+		"db": pages("new"), "db-wal": gone,
 	})
 	b.onHost(tree{"merged": lines(at{20: "host"})})
 	return b, b.guest.With(tree{"merged": lines(at{2: "guest", 20: "host"})})
@@ -131,6 +132,7 @@ func TestAFaultAtEveryStepEndsBeforeOrAfter(t *testing.T) {
 		t.Run(fault, func(t *testing.T) {
 			t.Parallel()
 			b, after := busySandbox(t)
+			b.options.simulation.NoExchange = fault != "full disk"
 			before, pending := b.host(), b.pending()
 			applySteps := b.countSteps(func() { must(t, b.applySaved()) })
 			undoSteps := b.countSteps(func() { b.undo() })
@@ -184,7 +186,7 @@ func TestAKilledProcessLeavesNoLockAndLosesNothing(t *testing.T) {
 func TestRecoveryThatIsItselfCutShortGoesOn(t *testing.T) {
 	b, after := busySandbox(t)
 	b.cutShortAt("remove", b.applySaved)
-	for _, op := range []string{"rename", "mkdir", "chmod", "commit"} {
+	for _, op := range []string{"rename", "sync", "chmod", "commit"} {
 		b.cutShortAt(op, func() error { b.recover(); return nil })
 	}
 	treetest.Equal(t, "notices", b.open().Notices(), []string{"an interrupted apply was finished"})
@@ -214,7 +216,7 @@ func TestRecoveryLandsNoStagedFileThatWasAltered(t *testing.T) {
 		}
 	}
 	b.recover()
-	b.wantHost(b.mirror)
+	b.wantHost(b.mirror.With(tree{"a.bromure-saved": file("altered\n")}))
 	b.wantPending("modified a")
 }
 
@@ -282,7 +284,7 @@ func TestAppliesFromTwoSandboxesDoNotInterleave(t *testing.T) {
 		}
 	}
 	b.options.simulation.Fault = func(op, _ string) error {
-		if op == "rename" {
+		if op == "commit" {
 			go func() { finished <- (&sandbox{options: other}).applySaved() }()
 			select {
 			case <-waiting:

@@ -29,7 +29,10 @@ type Options struct {
 // Row is one line of the review: a file, a symlink, a rename, a folder that no
 // other row implies, or a whole ignored folder (then Files is its count).
 type Row struct {
-	change.Change
+	*change.Change
+	// Tie is set on rows that land together or not at all, such as a database
+	// and its journal. They share one box. It is the first one's path.
+	Tie     string
 	Guarded bool   // runs on the host by itself, so it starts unselected
 	Label   string // why the row is guarded, or else what deserves a look
 }

@@ -9,13 +9,13 @@ import (
 	"bromure/sync/internal/delta"
 )
 
-// plan is a set of merged jobs, checked against each other and the host's folders.
+// plan is a set of tasks, checked against each other and the host's folders.
 type plan struct {
 	*planner
 	folding folding
-	jobs    []*job          // in path order
-	byPath  map[string]*job // under both of a rename's paths
-	// staying holds the folders in which base keeps something that no job moves.
+	tasks   []*task          // in path order
+	byPath  map[string]*task // under both of a rename's paths
+	// staying holds the folders in which base keeps something that no task moves.
 	staying  map[string]bool
 	listings map[string][]string
 	access   map[string]error
@@ -24,48 +24,65 @@ type plan struct {
 	lastKept string // the folder that the latest notice covers
 }
 
-// arrange holds back each job that cannot land without one that is held back,
+// arrange holds back each task that cannot land without one that is held back,
 // or that has no place on the host. It writes nothing.
-func (p *planner) arrange(jobs []*job, staying map[string]bool) *plan {
+func (p *planner) arrange(tasks []*task, staying map[string]bool) *plan {
 	pl := &plan{
-		planner: p, folding: folding(p.tree.Folding()), jobs: jobs, staying: staying,
-		byPath: make(map[string]*job, len(jobs)), listings: map[string][]string{}, access: map[string]error{},
+		planner: p, folding: folding(p.tree.Folding()), tasks: tasks, staying: staying,
+		byPath: make(map[string]*task, len(tasks)), listings: map[string][]string{}, access: map[string]error{},
 	}
-	for _, j := range jobs {
-		pl.byPath[j.path] = j
-		if j.from != "" {
-			pl.byPath[j.from] = j
+	for _, t := range tasks {
+		pl.byPath[t.path] = t
+		for _, step := range slices.Concat(t.moves[min(1, len(t.moves)):], t.writes[min(1, len(t.writes)):]) {
+			pl.byPath[step.Path] = t
 		}
 	}
 	pl.remakeFolders()
-	slices.SortStableFunc(pl.jobs, func(a, b *job) int { return delta.ComparePaths(a.path, b.path) })
+	slices.SortStableFunc(pl.tasks, func(a, b *task) int { return delta.ComparePaths(a.path, b.path) })
 	// Each pass can only hold back more, so this ends.
 	for changed := true; changed; {
 		changed = pl.checkPlaces()
 		changed = pl.checkRemovals() || changed
 		changed = pl.checkNames() || changed
+		changed = holdTogether(pl.tasks) || changed
 	}
 	pl.dropUnneededFolders()
 	return pl
 }
 
+// holdTogether holds back each task that belongs with one that is held back.
+func holdTogether(tasks []*task) (changed bool) {
+	causes := map[string]*task{}
+	for _, t := range tasks {
+		if t.together != "" && t.held != "" && causes[t.together] == nil {
+			causes[t.together] = t
+		}
+	}
+	for _, t := range tasks {
+		if cause := causes[t.together]; cause != nil && t.held == "" {
+			t.held, changed = fmt.Sprintf("it belongs with %s: %s", cause.path, cause.held), true
+		}
+	}
+	return changed
+}
+
 // remakeFolders brings back the folders that the host deleted and a new file needs.
 func (pl *plan) remakeFolders() {
-	for _, j := range pl.jobs {
-		if len(j.writes) == 0 || j.writes[0].After.Type == delta.Absent {
+	for _, t := range pl.tasks {
+		if len(t.writes) == 0 || t.writes[0].After.Type == delta.Absent {
 			continue
 		}
-		for path := delta.Parent(j.path); pl.above(path).Type == delta.Absent; path = delta.Parent(path) {
+		for path := delta.Parent(t.path); pl.above(path).Type == delta.Absent; path = delta.Parent(path) {
 			if pl.byPath[path] != nil {
 				continue
 			}
-			folder := &job{path: path, after: delta.Node{Type: delta.Folder, Mode: 0o755}, implied: true}
+			folder := &job{task: &task{path: path, implied: true}, after: delta.Node{Type: delta.Folder, Mode: 0o755}}
 			if seen := pl.seenByGuest(path); seen.Type == delta.Folder {
 				folder.after = seen
 			}
 			pl.look(folder)
 			pl.resolve(folder)
-			pl.byPath[path], pl.jobs = folder, append(pl.jobs, folder)
+			pl.byPath[path], pl.tasks = folder.planned(), append(pl.tasks, folder.task)
 		}
 	}
 }
@@ -76,7 +93,7 @@ func (pl *plan) seenByGuest(path string) delta.Node {
 		return entry.Node
 	}
 	info, err := os.Lstat(filepath.Join(pl.set.Store.Tree, path))
-	if err != nil {
+	if err != nil || pl.set.Store.Tree == "" {
 		return delta.Node{}
 	}
 	return delta.Node{Type: delta.TypeOf(info.Mode()), Mode: info.Mode().Perm()}
@@ -84,8 +101,8 @@ func (pl *plan) seenByGuest(path string) delta.Node {
 
 // writeAt returns the write that will happen at path.
 func (pl *plan) writeAt(path string) (delta.Step, bool) {
-	if j := pl.byPath[path]; j != nil && j.held == "" {
-		for _, w := range j.writes {
+	if t := pl.byPath[path]; t != nil && t.held == "" {
+		for _, w := range t.writes {
 			if w.Path == path {
 				return w, true
 			}
@@ -105,27 +122,27 @@ func unmakesFolder(s delta.Step) bool {
 // modeOnly reports a write that is a chmod.
 func modeOnly(s delta.Step) bool { return delta.SameContent(s.Before, s.After) }
 
-// checkPlaces sees that each job has its folder, in base and on the host.
+// checkPlaces sees that each task has its folder, in base and on the host.
 func (pl *plan) checkPlaces() (changed bool) {
-	for _, j := range pl.jobs {
-		if j.held == "" {
-			j.held = pl.misplaced(j)
-			changed = changed || j.held != ""
+	for _, t := range pl.tasks {
+		if t.held == "" {
+			t.held = pl.misplaced(t)
+			changed = changed || t.held != ""
 		}
 	}
 	return changed
 }
 
-func (pl *plan) misplaced(j *job) string {
-	parent := delta.Parent(j.path)
-	if above := pl.byPath[parent]; above != nil && above.held != "" && j.after.Type != delta.Absent &&
+func (pl *plan) misplaced(t *task) string {
+	parent := delta.Parent(t.path)
+	if above := pl.byPath[parent]; above != nil && above.held != "" && !t.deletes &&
 		(slices.ContainsFunc(above.moves, makesFolder) || pl.above(parent).Type != delta.Folder) {
 		if above.label == "" {
 			return above.held
 		}
 		return fmt.Sprintf("it needs the folder %s, which was not applied", parent)
 	}
-	for _, w := range j.writes {
+	for _, w := range t.writes {
 		parent := delta.Parent(w.Path)
 		folder := pl.above(parent)
 		if planned, ok := pl.writeAt(parent); ok && w.After.Type != delta.Absent {
@@ -152,7 +169,7 @@ func (pl *plan) enter(path string) error {
 		return err
 	}
 	host := pl.above(path)
-	if err = pl.tree.Writable(path); err != nil && path != "" && host.Mode&0o700 != 0o700 && pl.seenByGuest(path) == host {
+	if err = pl.tree.Writable(path); err != nil && path != "" && host.Mode&0o700 != 0o700 && sameButForUmask(pl.seenByGuest(path), host) {
 		pl.loosened = append(pl.loosened, delta.Step{Path: path, Before: host, After: delta.Node{Type: delta.Folder, Mode: host.Mode | 0o700}})
 		err = nil
 	}
@@ -168,28 +185,28 @@ func markAbove(folders map[string]bool, path string) {
 
 // checkRemovals sees that a folder goes only when all that it holds goes.
 func (pl *plan) checkRemovals() (changed bool) {
-	for _, j := range pl.jobs {
-		for _, move := range j.moves {
-			if j.held != "" && move.Before.Type != delta.Absent {
+	for _, t := range pl.tasks {
+		for _, move := range t.moves {
+			if t.held != "" && move.Before.Type != delta.Absent {
 				markAbove(pl.staying, move.Path)
 			}
 		}
 	}
-	for _, j := range slices.Backward(pl.jobs) {
+	for _, t := range slices.Backward(pl.tasks) {
 		switch {
-		case j.held != "":
-		case pl.staying[j.path] && slices.ContainsFunc(j.moves, unmakesFolder):
-			j.held, changed = "some of what the folder holds was not applied", true
-			markAbove(pl.staying, j.path)
-		case len(j.writes) == 0 || !unmakesFolder(j.writes[0]) || pl.emptied(j.path):
-		case j.writes[0].After.Type == delta.Absent:
-			j.writes, changed = nil, true
-			if len(pl.notices) == 0 || !delta.Within(pl.lastKept, j.path) {
-				pl.notices = append(pl.notices, fmt.Sprintf("kept the folder %q, which holds files that are only on the host", j.path))
+		case t.held != "":
+		case pl.staying[t.path] && slices.ContainsFunc(t.moves, unmakesFolder):
+			t.held, changed = "some of what the folder holds was not applied", true
+			markAbove(pl.staying, t.path)
+		case len(t.writes) == 0 || !unmakesFolder(t.writes[0]) || pl.emptied(t.path):
+		case t.writes[0].After.Type == delta.Absent:
+			t.writes, changed = nil, true
+			if len(pl.notices) == 0 || !delta.Within(pl.lastKept, t.path) {
+				pl.notices = append(pl.notices, fmt.Sprintf("kept the folder %q, which holds files that are only on the host", t.path))
 			}
-			pl.lastKept = j.path
+			pl.lastKept = t.path
 		default:
-			j.held, changed = "the folder holds files that are only on the host; move them away first", true
+			t.held, changed = "the folder holds files that are only on the host; move them away first", true
 		}
 	}
 	return changed
@@ -212,38 +229,38 @@ func (pl *plan) emptied(folder string) bool {
 
 // checkNames finds the names that the disk cannot tell apart.
 func (pl *plan) checkNames() (changed bool) {
-	if pl.folding == (folding{}) && !slices.ContainsFunc(pl.jobs, func(j *job) bool { return j.aliased }) {
+	if pl.folding == (folding{}) && !slices.ContainsFunc(pl.tasks, func(t *task) bool { return t.aliased }) {
 		return false
 	}
 	created, removed, refused := map[string]int{}, map[string]bool{}, map[string]bool{}
-	for _, j := range pl.jobs {
-		if j.held != "" && j.mine.Type == delta.Absent && j.after.Type != delta.Absent {
-			refused[pl.folding.fold(j.path)] = true
+	for _, t := range pl.tasks {
+		if t.held != "" && t.vacant && !t.deletes {
+			refused[pl.folding.fold(t.path)] = true
 		}
-		for _, w := range j.writes {
-			if j.held == "" && w.Before.Type == delta.Absent {
+		for _, w := range t.writes {
+			if t.held == "" && w.Before.Type == delta.Absent {
 				created[pl.folding.fold(w.Path)]++
-			} else if j.held == "" && w.After.Type == delta.Absent {
+			} else if t.held == "" && w.After.Type == delta.Absent {
 				removed[pl.folding.fold(w.Path)] = true
 			}
 		}
 	}
-	for _, j := range pl.jobs {
-		if j.held != "" || len(j.writes) == 0 {
+	for _, t := range pl.tasks {
+		if t.held != "" || len(t.writes) == 0 {
 			continue
 		}
-		key, creates := pl.folding.fold(j.path), j.writes[0].Before.Type == delta.Absent
+		key, creates := pl.folding.fold(t.path), t.writes[0].Before.Type == delta.Absent
 		switch {
-		case creates && pl.folding.refuses(j.path):
-			j.held = invalidName
+		case creates && pl.folding.refuses(t.path):
+			t.held = invalidName
 		case creates && created[key] > 1:
-			j.held = collidesWithAnother
-		case creates && j.aliased && !removed[key]:
-			j.held = collidesWithHost
-		case j.after.Type == delta.Absent && refused[key]:
-			j.held = "the file that takes its place, in another spelling, was not applied"
+			t.held = collidesWithAnother
+		case creates && t.aliased && !removed[key]:
+			t.held = collidesWithHost
+		case t.deletes && refused[key]:
+			t.held = "the file that takes its place, in another spelling, was not applied"
 		}
-		changed = changed || j.held != ""
+		changed = changed || t.held != ""
 	}
 	return changed
 }
@@ -251,28 +268,28 @@ func (pl *plan) checkNames() (changed bool) {
 // dropUnneededFolders leaves out the implied folders in which nothing lands.
 func (pl *plan) dropUnneededFolders() {
 	needed := map[string]bool{}
-	for _, j := range pl.jobs {
-		if j.held == "" && !j.implied && j.after.Type != delta.Absent {
-			markAbove(needed, j.path)
+	for _, t := range pl.tasks {
+		if t.held == "" && !t.implied && !t.deletes {
+			markAbove(needed, t.path)
 		}
 	}
-	for _, j := range pl.jobs {
-		if j.implied && j.held == "" && !needed[j.path] {
-			j.held = "nothing lands in it"
+	for _, t := range pl.tasks {
+		if t.implied && t.held == "" && !needed[t.path] {
+			t.held = "nothing lands in it"
 		}
 	}
 }
 
 // result says what the plan would do.
 func (pl *plan) result() (r Result) {
-	for _, j := range pl.jobs {
-		r.note(j.label, j.path, j.held, j.status.Merged)
+	for _, t := range pl.tasks {
+		r.note(t.label, t.path, t.held, t.merged)
 	}
 	r.Notices = pl.notices
 	return r
 }
 
-// note adds one job's outcome. Jobs of one row come one after another.
+// note adds one task's outcome. Tasks of one row come one after another.
 func (r *Result) note(label, path, held string, merged bool) {
 	switch {
 	case label == "":

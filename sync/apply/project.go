@@ -15,6 +15,7 @@ import (
 
 	"bromure/sync/internal/codec"
 	"bromure/sync/internal/hostfs"
+	"bromure/sync/statefile"
 )
 
 // project is the right to write to one project, whichever sandbox the changes come from.
@@ -26,7 +27,7 @@ type project struct {
 func (o Options) openProject() (*hostfs.Tree, error) {
 	tree, err := hostfs.Open(o.Project, o.simulation)
 	if err != nil {
-		return nil, fmt.Errorf("cannot open the project at %s: %s; the changes are kept", o.Project, plain(err))
+		return nil, fmt.Errorf("cannot open the project at %s: %s; the changes are kept, and `bromure apply SANDBOX --here` lands them where you stand", o.Project, plain(err))
 	}
 	return tree, nil
 }
@@ -44,7 +45,7 @@ func (o Options) statePath() string {
 // exclusively waits for the project's lock, deals with any journal that it
 // finds, and then calls do. It returns what it has to say about the journal.
 func (o Options) exclusively(ctx context.Context, do func(*project) error) (notices []string, err error) {
-	if err := os.MkdirAll(o.StateDir, 0o700); err != nil {
+	if err := statefile.MkdirAll(o.StateDir); err != nil {
 		return nil, err
 	}
 	p, lock := &project{o, o.statePath() + ".journal"}, flock.New(o.statePath()+".lock")
@@ -84,6 +85,16 @@ func (o Options) recoverIfNeeded(ctx context.Context) ([]string, error) {
 	return o.exclusively(ctx, func(*project) error { return nil })
 }
 
+// Follow moves the journal of a project that has been renamed, so that [Recover] finds it there.
+func Follow(stateDir, from, to string) error {
+	old, moved := Options{StateDir: stateDir, Project: from}.statePath()+".journal", Options{StateDir: stateDir, Project: to}.statePath()+".journal"
+	if !Unfinished(stateDir, from) || Unfinished(stateDir, to) {
+		return nil
+	}
+	statefile.DropSpare(old)
+	return os.Rename(old, moved)
+}
+
 func (p *project) resume() ([]string, error) {
 	t := &transaction{project: p, resumed: true}
 	err := journalFormat.Load(p.journal, t.get)
@@ -106,10 +117,10 @@ func (p *project) resume() ([]string, error) {
 	if err := t.finish(); err != nil {
 		return nil, err
 	}
-	notices := []string{fmt.Sprintf("an interrupted %s was finished", t.verb())}
+	notices := append([]string{fmt.Sprintf("an interrupted %s was finished", t.verb())}, t.notices...)
 	for _, task := range t.tasks {
-		if task.failed != "" && task.label != "" && len(task.ops) > 0 {
-			notices = append(notices, fmt.Sprintf("%q was held back: %s", task.path, task.failed))
+		if task.held != "" && task.label != "" && len(task.ops) > 0 {
+			notices = append(notices, fmt.Sprintf("%q was held back: %s", task.path, task.held))
 		}
 	}
 	return notices, nil

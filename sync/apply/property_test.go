@@ -64,7 +64,7 @@ func wantWork(t *rapid.T, author string, before, after tree) {
 func (b *sandbox) undoAll() {
 	b.t.Helper()
 	for {
-		result, err := Undo(context.Background(), b.options)
+		result, err := Undo(context.Background(), b.options, UndoRequest{})
 		if errors.Is(err, ErrNothingToUndo) {
 			return
 		}

@@ -41,20 +41,22 @@ type sandbox struct {
 	mirror, guest tree
 }
 
-// In these tests, node_modules and *.log are ignored; and the mirror leaves out node_modules and secret.txt.
+// In these tests, node_modules, lib, *.log and *-wal are ignored; and the mirror leaves out node_modules and secret.txt.
 func isIgnored(path string, _ bool) bool {
-	return slices.Contains(strings.Split(path, "/"), "node_modules") || strings.HasSuffix(path, ".log")
+	return isInstalled(path) || slices.Contains(strings.Split(path, "/"), "lib") || strings.HasSuffix(path, ".log") || strings.HasSuffix(path, "-wal")
 }
 
+func isInstalled(path string) bool { return slices.Contains(strings.Split(path, "/"), "node_modules") }
+
 func isLeftOut(path string) bool {
-	return slices.Contains(strings.Split(path, "/"), "node_modules") || delta.Name(path) == "secret.txt"
+	return isInstalled(path) || delta.Name(path) == "secret.txt"
 }
 
 // foldingVariable puts every test's project on a disk like a Mac's.
 const foldingVariable = "BROMURE_TEST_FOLDING"
 
 func optionsIn(dir, store string) (Options, error) {
-	s, err := change.OpenStore(filepath.Join(dir, store), change.Lower{Tree: filepath.Join(dir, "mirror"), Ignored: isIgnored, LeftOut: isLeftOut})
+	s, err := change.OpenStore(filepath.Join(dir, store), change.Lower{Tree: filepath.Join(dir, "mirror"), Ignored: isIgnored, LeftOut: isLeftOut, Installed: isInstalled})
 	options := Options{Store: s, Project: filepath.Join(dir, "project"), StateDir: filepath.Join(dir, "state")}
 	if os.Getenv(foldingVariable) != "" {
 		options.simulation.Spell = treetest.FoldNames
@@ -142,7 +144,7 @@ func (b *sandbox) applyPaths(paths ...string) Result {
 
 func (b *sandbox) undo() Result {
 	b.t.Helper()
-	result, err := Undo(context.Background(), b.options)
+	result, err := Undo(context.Background(), b.options, UndoRequest{})
 	must(b.t, err)
 	return result
 }
@@ -189,3 +191,11 @@ func lines(replaced map[int]string) treetest.Entry {
 }
 
 type at = map[int]string
+
+// pages is a file that could be a database.
+func pages(fill string) treetest.Entry { return file(fill + strings.Repeat("\x00", 1024-len(fill))) }
+
+// named is a text file whose lines are like no other's.
+func named(name string) treetest.Entry {
+	return file(strings.ReplaceAll(lines(nil).Data, "line", name))
+}

@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"maps"
 	"path/filepath"
 	"slices"
 
@@ -77,7 +78,7 @@ func (s *Session) changesOf(row int) []delta.Change {
 	if members, ok := s.members[row]; ok {
 		return members
 	}
-	return []delta.Change{s.rows[row].Change}
+	return []delta.Change{*s.rows[row].Change}
 }
 
 func linesKey(groups ...[]string) delta.Hash {
@@ -107,15 +108,16 @@ func (p part) spanKey(text *delta.Text) delta.Hash {
 // for the content that it was made on, whatever is exported meanwhile.
 func (s *Session) Save() error { return s.save(nil) }
 
-// save stores the choices as they will stand once base has made these moves.
-func (s *Session) save(moved map[string]delta.Node) error {
+// save stores the choices as they stand now that base has these entries, which are in path order.
+func (s *Session) save(moved []delta.Entry) error {
 	s.mu.Lock()
-	states := slices.Clone(s.state)
+	rows := slices.Sorted(maps.Keys(s.state))
 	s.mu.Unlock()
 	var saved []savedChoice
-	for i, state := range states {
-		row := &s.rows[i]
-		base, landed := moved[row.Path]
+	for _, i := range rows {
+		row, state := &s.rows[i], s.snapshot(i)
+		entry, landed := delta.Find(moved, row.Path)
+		base := entry.Node
 		if landed && base == row.New || state.untouched(row) {
 			continue
 		}
@@ -172,11 +174,19 @@ func (s *Session) loadChoices() error {
 			s.restore(i, c)
 		}
 	}
+	// An export can tie a row to one that was left out.
+	for _, tied := range s.tied {
+		if slices.ContainsFunc(tied, func(row int) bool { return s.State(row) != Selected }) {
+			for _, row := range tied {
+				s.stateOf(row).selectAll(false)
+			}
+		}
+	}
 	return err
 }
 
 func (s *Session) restore(i int, c savedChoice) {
-	row, state := &s.rows[i], &s.state[i]
+	row, state := &s.rows[i], s.stateOf(i)
 	s.restored = true
 	same := c.key == changeKey(s.changesOf(i)...)
 	if same || c.withheld && !row.Guarded {

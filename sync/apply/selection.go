@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"cmp"
 	"fmt"
 	"path"
 	"slices"
@@ -11,9 +12,25 @@ import (
 
 // request is what to take of one row.
 type request struct {
-	row   int
-	state rowState
-	only  func(delta.Change) bool
+	row int
+	// state is nil for all of a row that nobody has touched.
+	state *rowState
+	// only, unless nil, picks among the row's changes by path.
+	only map[string]bool
+}
+
+func (r request) chosen() rowState {
+	if r.state == nil {
+		return rowState{choice: whole(true)}
+	}
+	return *r.state
+}
+
+func newRequest(row int, state rowState, only map[string]bool) request {
+	if state.content == Selected && state.mode && state.text == nil && state.settlement.how == Unresolved {
+		return request{row: row, only: only}
+	}
+	return request{row, new(state), only}
 }
 
 // mostRetaken bounds the notices of changes that were rejected before.
@@ -31,15 +48,15 @@ func (s *Session) chosen() (sel selection) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for i := range s.rows {
-		if s.state[i].state(&s.rows[i]) != Unselected {
-			sel.requests = append(sel.requests, request{row: i, state: s.state[i]})
+		if state := s.peekState(i); state.state(&s.rows[i]) != Unselected {
+			sel.requests = append(sel.requests, newRequest(i, state, nil))
 		}
 	}
 	return sel
 }
 
 // named is all that lies at or below the paths, but for the guarded paths and
-// ignored output that none of them names.
+// ignored output that none of them names. A row brings those tied to it.
 func (s *Session) named(paths []string) (sel selection, err error) {
 	names, err := s.readNames(paths)
 	if err != nil {
@@ -47,47 +64,61 @@ func (s *Session) named(paths []string) (sel selection, err error) {
 	}
 	for i := range s.rows {
 		r := &s.rows[i]
-		covered, inside := names.cover(r.Path) || r.From != "" && names.cover(r.From), r.Ignored && names.reach[r.Path]
+		covered, inside := s.anyPathOf(i, names.cover), r.Ignored && s.anyPathOf(i, names.reaches)
 		switch {
 		case !covered && !inside:
+		case r.Never != "" && names.exact[r.Path]:
+			sel.heldBack = append(sel.heldBack, Skip{r.Path, r.Never})
 		case r.Never != "":
-			skip := Skip{r.Path, r.Never}
-			if names.exact[r.Path] {
-				sel.heldBack = append(sel.heldBack, skip)
-			} else {
-				sel.skipped = append(sel.skipped, skip)
-			}
+			sel.skipped = append(sel.skipped, Skip{r.Path, r.Never})
 		case r.Ignored && !inside:
 			sel.skipped = append(sel.skipped, Skip{r.Path, "ignored output; name it to apply it"})
 		default:
-			taken := map[string]bool{}
-			for _, c := range s.changesOf(i) {
-				if r.Group != "" && !r.Withheld && !names.cover(c.Path) {
-					continue
-				}
-				if reason := s.unnamedGuard(c, names); reason != "" {
-					sel.heldBack = append(sel.heldBack, Skip{c.Path, reason + "; name it to apply it"})
-				} else {
-					taken[c.Path] = true
-				}
-			}
-			state := s.snapshot(i)
-			all := state
-			all.selectAll(true)
-			if state.spent && r.startsSelected() && !names.exact[r.Path] && state.state(r) != all.state(r) && len(sel.notices) < mostRetaken {
-				sel.notices = append(sel.notices, fmt.Sprintf("taking %q, which an earlier review left out", r.Path))
-			}
-			if state.spent || !r.startsSelected() || names.exact[r.Path] || r.From != "" && names.exact[r.From] {
-				state = all
-			} else if state.state(r) != all.state(r) || !slices.Equal(state.parts, all.parts) {
-				sel.skipped = append(sel.skipped, Skip{r.Path, "all or part of it was left out in the review; name it to apply it"})
-			}
-			if len(taken) > 0 && state.state(r) != Unselected {
-				sel.requests = append(sel.requests, request{i, state, func(c delta.Change) bool { return taken[c.Path] }})
-			}
+			s.addNamed(&sel, i, names)
 		}
 	}
 	return sel, nil
+}
+
+// anyPathOf asks about both ends of a rename, and about the rows that are tied to row.
+func (s *Session) anyPathOf(row int, test func(path string) bool) bool {
+	return slices.ContainsFunc(s.Tied(row), func(row int) bool {
+		r := &s.rows[row]
+		return test(r.Path) || r.From != "" && test(r.From)
+	})
+}
+
+func (s *Session) addNamed(sel *selection, row int, names namedPaths) {
+	r, changes, taken := &s.rows[row], s.changesOf(row), map[string]bool{}
+	for _, c := range changes {
+		if r.Group != "" && !r.Withheld && !names.cover(c.Path) && !names.cover(cmp.Or(delta.DatabaseOf(c.Path), c.Path)) {
+			continue
+		}
+		if reason := s.unnamedGuard(c, names); reason != "" {
+			sel.heldBack = append(sel.heldBack, Skip{c.Path, reason + "; name it to apply it"})
+		} else {
+			taken[c.Path] = true
+		}
+	}
+	state, isNamed := s.snapshot(row), s.anyPathOf(row, names.names)
+	all := state
+	all.selectAll(true)
+	leftOut := state.state(r) != all.state(r)
+	if state.spent && r.startsSelected() && !isNamed && leftOut && len(sel.notices) < mostRetaken {
+		sel.notices = append(sel.notices, fmt.Sprintf("taking %q, which an earlier review left out", r.Path))
+	}
+	if state.spent || !r.startsSelected() || isNamed {
+		state = all
+	} else if leftOut || !slices.Equal(state.parts, all.parts) {
+		sel.skipped = append(sel.skipped, Skip{r.Path, "all or part of it was left out in the review; name it to apply it"})
+	}
+	switch {
+	case len(taken) == 0 || state.state(r) == Unselected:
+	case len(taken) == len(changes):
+		sel.requests = append(sel.requests, newRequest(row, state, nil))
+	default:
+		sel.requests = append(sel.requests, newRequest(row, state, taken))
+	}
 }
 
 // namedPaths is the paths on a command line.
@@ -106,7 +137,22 @@ func within(folders map[string]bool, path string) bool {
 	return folders[""]
 }
 
-func (n namedPaths) cover(path string) bool { return within(n.exact, path) }
+func (n namedPaths) cover(path string) bool   { return within(n.exact, path) }
+func (n namedPaths) names(path string) bool   { return n.exact[path] }
+func (n namedPaths) reaches(path string) bool { return n.reach[path] }
+
+// NoChangeAt is the error for a path that was named in vain.
+func NoChangeAt(path string) error {
+	return fmt.Errorf("no change is pending at %q; see bromure diff --stat", path)
+}
+
+// Has reports whether a change is pending at or below a path, as [Session.ApplyPaths] takes it.
+func (s *Session) Has(given string) bool {
+	name := path.Clean(given)
+	return name == "." || slices.ContainsFunc(s.changes, func(c delta.Change) bool {
+		return delta.Within(c.Path, name) || c.Withheld && delta.Within(name, c.Path)
+	})
+}
 
 func (s *Session) readNames(paths []string) (namedPaths, error) {
 	names := namedPaths{map[string]bool{"": len(paths) == 0}, map[string]bool{}, map[string]bool{}}
@@ -116,10 +162,8 @@ func (s *Session) readNames(paths []string) (namedPaths, error) {
 			names.exact[""] = true
 			continue
 		}
-		if !slices.ContainsFunc(s.changes, func(c delta.Change) bool {
-			return delta.Within(c.Path, name) || c.Withheld && delta.Within(name, c.Path)
-		}) {
-			return names, fmt.Errorf("no change is pending at %q; see bromure diff --stat", given)
+		if !s.Has(name) {
+			return names, NoChangeAt(given)
 		}
 		names.exact[name], names.reach[name] = true, true
 		markAbove(names.reach, name)

@@ -20,14 +20,15 @@ type Session struct {
 	changes  []delta.Change // path by path, in order
 	rows     []Row
 	members  map[int][]delta.Change // of each ignored folder's row
+	tied     map[string][]int       // the rows that land together, by their Tie
 	guarded  map[string]string      // the reason, by path
 	risk     *risk.Classifier
 	notices  []string
 	restored bool // there were saved choices
 	names    func() nameIndex
 
-	mu    sync.Mutex // guards state, and is never held across a read of content
-	state []rowState
+	mu    sync.Mutex        // guards state, and is never held across a read of content
+	state map[int]*rowState // of the rows that have been read or chosen
 }
 
 type rowState struct {
@@ -53,7 +54,8 @@ func Open(ctx context.Context, options Options) (*Session, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Session{options: options, set: set, changes: set.Changes(), members: map[int][]delta.Change{}, notices: notices}
+	s := &Session{options: options, set: set, changes: set.Changes(), notices: notices}
+	s.members, s.tied, s.state = map[int][]delta.Change{}, map[string][]int{}, map[int]*rowState{}
 	s.names = sync.OnceValue(s.indexNames)
 	if len(s.changes) == 0 {
 		return s, nil
@@ -67,7 +69,8 @@ func Open(ctx context.Context, options Options) (*Session, error) {
 }
 
 func (o Options) store() delta.Store {
-	return delta.Store{Dir: o.Store.Dir(), Tree: o.Store.Lower().Tree}
+	lower := o.Store.Lower()
+	return delta.Store{Dir: o.Store.Dir(), Tree: lower.Tree, Project: o.Project, MirrorDamaged: lower.Damaged}
 }
 
 func (o Options) progress(step string, done, total int64) {
@@ -78,11 +81,10 @@ func (o Options) progress(step string, done, total int64) {
 
 func (s *Session) listRows() {
 	verdicts := s.classify()
-	rows, _ := delta.Rows(s.changes)
-	rows = s.set.FindRenames(rows)
-	s.rows, s.state = make([]Row, len(rows)), make([]rowState, len(rows))
+	rows := s.set.List(s.changes)
+	s.rows = make([]Row, len(rows))
 	for i, listed := range rows {
-		row, worst := Row{Change: listed.Change}, verdicts[listed.Path]
+		row, worst := Row{Change: listed.Change, Tie: listed.Tie}, verdicts[listed.Path]
 		if from := verdicts[row.From]; from.Level > worst.Level {
 			worst = from
 		}
@@ -98,9 +100,35 @@ func (s *Session) listRows() {
 			s.members[i] = listed.Members
 		}
 		row.Guarded, row.Label = worst.Level == risk.Guarded, worst.Reason
-		s.rows[i] = row
-		s.state[i].choice = whole(row.startsSelected())
+		if s.rows[i] = row; row.Tie != "" {
+			s.tied[row.Tie] = append(s.tied[row.Tie], i)
+		}
 	}
+	for _, tied := range s.tied {
+		s.shareGuard(tied)
+	}
+}
+
+// shareGuard guards all of the rows that land together, if it guards one.
+func (s *Session) shareGuard(tied []int) {
+	first := slices.IndexFunc(tied, func(row int) bool { return s.rows[row].Guarded })
+	if first < 0 {
+		return
+	}
+	guarded := s.rows[tied[first]]
+	for _, row := range tied {
+		if r := &s.rows[row]; !r.Guarded {
+			r.Guarded, r.Label = true, "lands with "+guarded.Path+": "+guarded.Label
+		}
+	}
+}
+
+// Tied lists the rows that share one box with row, itself included.
+func (s *Session) Tied(row int) []int {
+	if tie := s.rows[row].Tie; tie != "" {
+		return s.tied[tie]
+	}
+	return []int{row}
 }
 
 // classify returns the verdicts that are not risk.None.
@@ -128,20 +156,17 @@ func (s *Session) classify() map[string]risk.Verdict {
 
 func (r Row) startsSelected() bool { return r.Never == "" && !r.Guarded && !r.Ignored }
 
-// pending returns the change at exactly path.
-func (s *Session) pending(path string) (delta.Change, bool) {
+// indexOf finds the change at exactly path.
+func (s *Session) indexOf(path string) (int, bool) {
 	i := sort.Search(len(s.changes), func(i int) bool { return delta.ComparePaths(s.changes[i].Path, path) >= 0 })
-	if i < len(s.changes) && s.changes[i].Path == path {
-		return s.changes[i], true
-	}
-	return delta.Change{}, false
+	return i, i < len(s.changes) && s.changes[i].Path == path
 }
 
 // Close releases the session. It does not save the choices.
 func (s *Session) Close() error { return s.set.Close() }
 
-// Notices says what Open had to repair or drop.
-func (s *Session) Notices() []string { return s.notices }
+// Notices says what had to be repaired or dropped so far.
+func (s *Session) Notices() []string { return slices.Concat(s.notices, s.set.Notices()) }
 
 // Rows lists what is pending, each folder before its content. The list never
 // changes, and the caller must not change it.
@@ -151,7 +176,7 @@ func (s *Session) Rows() []Row { return s.rows }
 func (s *Session) Stat(row int) (change.Stat, error) {
 	text, err := s.peekText(row)
 	added, removed := diff.Count(text.Edits)
-	return change.Stat{Change: s.rows[row].Change, Added: added, Removed: removed, Binary: text.Binary() || text.TooLarge}, err
+	return change.Stat{Change: *s.rows[row].Change, Added: added, Removed: removed, Binary: text.Binary() || text.TooLarge}, err
 }
 
 // Flags finds the added lines that hold a likely secret, or characters that cannot be seen.
@@ -175,13 +200,28 @@ func (s *Session) Flags(row int) ([]Flag, error) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.state[row].flags = &flags
+	s.stateOf(row).flags = &flags
 	return slices.Clone(flags), nil
 }
 
 func (s *Session) snapshot(row int) rowState {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	return s.peekState(row)
+}
+
+// peekState and stateOf need the lock. Only stateOf takes memory for the row.
+func (s *Session) peekState(row int) rowState {
+	if state := s.state[row]; state != nil {
+		return *state
+	}
+	return rowState{choice: whole(s.rows[row].startsSelected())}
+}
+
+func (s *Session) stateOf(row int) *rowState {
+	if s.state[row] == nil {
+		s.state[row] = new(s.peekState(row))
+	}
 	return s.state[row]
 }
 
@@ -190,7 +230,7 @@ func (s *Session) peekText(row int) (delta.Text, error) {
 	if text := s.snapshot(row).text; text != nil {
 		return *text, nil
 	}
-	return s.set.Compare(s.rows[row].Change)
+	return s.set.Compare(*s.rows[row].Change)
 }
 
 // withText calls do, under the lock, once the row's text is loaded and divided into parts.
@@ -201,7 +241,7 @@ func (s *Session) withText(row int, do func(*rowState) error) error {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	state := &s.state[row]
+	state := s.stateOf(row)
 	if state.text == nil {
 		state.text, state.parts = &text, divide(text.Edits, state.content == Selected)
 	}

@@ -24,7 +24,7 @@ func (s *Session) Unseen(shown change.Shown, paths []string, selected bool) (uns
 	taken := map[string]bool{}
 	for _, r := range sel.requests {
 		for _, c := range s.changesOf(r.row) {
-			if r.only == nil || r.only(c) {
+			if r.only == nil || r.only[c.Path] {
 				taken[c.Path], taken[c.From] = true, true
 			}
 		}

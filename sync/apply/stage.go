@@ -2,20 +2,10 @@ package apply
 
 import (
 	"context"
-	"crypto/rand"
-	"errors"
-	"fmt"
-	"io"
-	"io/fs"
 	"maps"
-	"os"
-	"path"
+	"path/filepath"
 	"slices"
-	"strings"
-	"syscall"
 
-	"bromure/sync/internal/blob"
-	"bromure/sync/internal/codec"
 	"bromure/sync/internal/delta"
 	"bromure/sync/internal/hostfs"
 )
@@ -24,178 +14,8 @@ import (
 // flush of the whole disk is quicker, though it waits for others' writes too.
 const syncEachUpTo = 16
 
-// transaction carries out a plan under a journal.
-type transaction struct {
-	journal
-	project *project
-	tree    *hostfs.Tree
-	resumed bool
-}
-
-func (p *project) newTransaction(pl *plan, undoes string) *transaction {
-	t := &transaction{project: p, tree: pl.tree}
-	t.journal = journal{id: strings.ToLower(rand.Text()[:12]), store: pl.set.Store.Dir, undoes: undoes, loosened: pl.loosened}
-	contested := pl.contested()
-	for _, j := range pl.jobs {
-		task := &task{label: j.label, path: j.path, merged: j.status.Merged, failed: j.held, original: j.original}
-		t.tasks = append(t.tasks, task)
-		if j.held != "" {
-			continue
-		}
-		task.moves = j.moves
-		for _, move := range j.moves {
-			entry, _ := pl.set.Base(move.Path)
-			entry.Node = move.Before
-			task.entries = append(task.entries, entry)
-		}
-		for _, w := range j.writes {
-			o := &op{Step: w, now: w.Before, task: task}
-			o.early = swaps(w) || w.After.Type == delta.Absent && len(contested) > 0 && within(contested, pl.folding.fold(w.Path))
-			if !modeOnly(w) && (w.After.Type == delta.File || w.After.Type == delta.Symlink) {
-				o.temp = path.Join(pl.lastingFolder(w.Path), fmt.Sprintf(".bromure-%s-%d", t.id, len(t.tasks)))
-			}
-			task.ops = append(task.ops, o)
-		}
-	}
-	return t
-}
-
-// swaps reports a write that a rename cannot do in one step.
-func swaps(w delta.Step) bool {
-	return w.Before.Type != delta.Absent && w.After.Type != delta.Absent && (makesFolder(w) || unmakesFolder(w))
-}
-
-// contested returns the folded paths at which something must go before something else can come.
-func (pl *plan) contested() map[string]bool {
-	paths := map[string]bool{}
-	for _, j := range pl.jobs {
-		if j.held == "" && len(j.writes) > 0 && (j.aliased || swaps(j.writes[0])) {
-			paths[pl.folding.fold(j.path)] = true
-		}
-	}
-	return paths
-}
-
-// lastingFolder returns the nearest folder above path that exists now. New
-// content waits there, on the same disk as its place.
-func (pl *plan) lastingFolder(path string) string {
-	for path = delta.Parent(path); path != "" && pl.above(path).Type != delta.Folder; {
-		path = delta.Parent(path)
-	}
-	return path
-}
-
-// ops lists every write, in path order.
-func (t *transaction) ops() (ops []*op) {
-	for _, task := range t.tasks {
-		ops = append(ops, task.ops...)
-	}
-	slices.SortFunc(ops, func(a, b *op) int { return delta.ComparePaths(a.Path, b.Path) })
-	return ops
-}
-
-func (t *transaction) run(ctx context.Context, pl *plan) error {
-	if !slices.ContainsFunc(t.tasks, func(task *task) bool { return task.failed == "" }) {
-		return nil
-	}
-	err := t.keepForUndo(ctx, pl)
-	if err == nil {
-		err = t.enter(staging)
-	}
-	if err == nil {
-		err = t.stage(ctx, pl)
-	}
-	if err == nil {
-		err = t.enter(staged)
-	}
-	if err != nil {
-		// If even this fails, the journal stays for the next command.
-		_ = t.rollBack()
-		if ctx.Err() != nil {
-			return fmt.Errorf("the %s changed nothing: %w", t.verb(), context.Cause(ctx))
-		}
-		return fmt.Errorf("the %s changed nothing: %w; put that right and run it again", t.verb(), err)
-	}
-	return t.finish()
-}
-
-func (t *transaction) enter(next phase) error {
-	if err := t.tree.Fault("journal", ""); err != nil {
-		return err
-	}
-	t.phase = next
-	return journalFormat.Save(t.project.journal, t.put)
-}
-
-// keepForUndo stores what base and the history will refer to, and the store
-// lacks: parts of files, merges, and the host's own versions.
-func (t *transaction) keepForUndo(ctx context.Context, pl *plan) error {
-	if t.undoes != "" {
-		return nil
-	}
-	if err := t.tree.Fault("keep", ""); err != nil {
-		return err
-	}
-	packs, err := pl.set.Packs()
-	if err != nil {
-		return err
-	}
-	pack := packs.NewWriter()
-	defer pack.Close()
-	var hashes []delta.Hash
-	for _, task := range t.tasks {
-		steps := slices.Clone(task.moves)
-		for _, o := range task.ops {
-			steps = append(steps, o.Step)
-			entry, _ := pl.set.Base(o.Path)
-			if o.Before.Type == delta.File && !modeOnly(o.Step) && o.Before.Hash != entry.Lower.Hash && !packs.Has(o.Before.Hash) {
-				if err := o.settle(t.keepHostFile(ctx, pack, o)); err != nil {
-					return err
-				}
-			}
-		}
-		for _, step := range steps {
-			hashes = append(hashes, step.Before.Hash, step.After.Hash)
-			if content, ok := pl.made[step.After.Hash]; ok {
-				if _, _, err := pack.Put(strings.NewReader(content), delta.Hash{}); err != nil {
-					return err
-				}
-			}
-		}
-	}
-	if err := pack.Commit(); err != nil {
-		return err
-	}
-	return pl.set.Store.Hold(hashes)
-}
-
-func (t *transaction) keepHostFile(ctx context.Context, pack *blob.Writer, o *op) error {
-	file, _, err := t.tree.OpenFile(o.Path)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	hash, _, err := pack.Put(cancellable{ctx, file}, delta.Hash{})
-	if err == nil && hash != o.Before.Hash {
-		return errChangedMeanwhile
-	}
-	return err
-}
-
-type cancellable struct {
-	ctx context.Context
-	r   io.Reader
-}
-
-func (c cancellable) Read(b []byte) (int, error) {
-	if err := c.ctx.Err(); err != nil {
-		return 0, err
-	}
-	return c.r.Read(b)
-}
-
-// stage writes all new content under temporary names, which takes the space
-// that the apply needs before any file of the project is touched.
+// stage makes all that is new under temporary names, which takes the space that
+// the apply needs before any file of the project is touched.
 func (t *transaction) stage(ctx context.Context, pl *plan) error {
 	for _, folder := range t.loosened {
 		// If the user may not, the writes in it fail, and say so.
@@ -203,11 +23,12 @@ func (t *transaction) stage(ctx context.Context, pl *plan) error {
 			return err
 		}
 	}
-	ops := slices.DeleteFunc(t.ops(), func(o *op) bool { return o.temp == "" || o.task.failed != "" })
+	ops := slices.DeleteFunc(t.ops(), func(o *op) bool { return o.temp == "" || o.After.Type == delta.Absent || o.task.held != "" })
+	s := stager{transaction: t, ctx: ctx, plan: pl, durable: len(ops) <= syncEachUpTo}
 	folders := map[string]bool{}
 	for n, o := range ops {
 		t.project.options.progress("Writing", int64(n), int64(len(ops)))
-		if err := o.settle(t.stageOne(ctx, pl, o, len(ops) <= syncEachUpTo)); err != nil {
+		if err := o.settle(s.stage(o)); err != nil {
 			return err
 		}
 		folders[delta.Parent(o.temp)] = true
@@ -215,26 +36,122 @@ func (t *transaction) stage(ctx context.Context, pl *plan) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	return t.tree.Sync(slices.Sorted(maps.Keys(folders)), len(ops) > syncEachUpTo)
+	holdTogether(t.tasks)
+	return t.tree.Sync(slices.Sorted(maps.Keys(folders)), !s.durable)
 }
 
-func (t *transaction) stageOne(ctx context.Context, pl *plan, o *op, durable bool) error {
+type stager struct {
+	*transaction
+	ctx     context.Context
+	plan    *plan
+	durable bool // each file is synced as it is made
+}
+
+func (s stager) stage(o *op) error {
 	if o.After.Type == delta.Symlink {
-		if err := t.tree.Symlink(o.temp, o.After.Target); err != nil {
-			return err
-		}
-	} else {
-		content, err := pl.open(o.After)
-		if err != nil {
-			return err
-		}
-		defer content.Close()
-		if err := t.tree.Create(o.temp, o.After.Mode, cancellable{ctx, content}, durable); err != nil {
+		err := s.tree.Symlink(o.temp, o.After.Target)
+		s.tree.Adopt(o.temp, o.Path)
+		return err
+	}
+	rights, model, err := s.rightsFor(o)
+	if err != nil {
+		return err
+	}
+	if o.After.Type == delta.Folder {
+		granted, err := s.tree.Mkdir(o.temp, rights)
+		return s.granted(o, rights, granted, err)
+	}
+	if linked, err := s.link(o, rights.Like, model); linked || err != nil {
+		return err
+	}
+	granted, err := s.create(o.temp, o.After, rights)
+	if err != nil {
+		return err
+	}
+	// Only the file itself has its other names, or an owner that the user cannot give.
+	if model == o.Path && (rights.Like.Linked || granted.Unlike) {
+		err := s.tree.CanOverwrite(o.Path)
+		if o.inPlace = err == nil; o.inPlace || rights.Like.Linked {
 			return err
 		}
 	}
-	t.tree.Adopt(o.temp, o.Path)
+	return s.granted(o, rights, granted, nil)
+}
+
+// rightsFor returns the access that a new state is to have, and the host's file that has it now, if any.
+func (s stager) rightsFor(o *op) (rights hostfs.Rights, model string, err error) {
+	rights = hostfs.Rights{Mode: o.After.Mode, Defaults: s.undoes == ""}
+	switch source := o.task.ops[len(o.task.ops)-1]; {
+	case o.After.Type == delta.File && o.Before.Type == delta.File:
+		model = o.Path
+	case o.After.Type == delta.File && source.Before.Type == delta.File:
+		model = source.Path
+	case s.plan.copies[o.Path] != "":
+		model = s.plan.copies[o.Path]
+	case o.task.original != nil:
+		rights.Like = o.task.original.Removed
+	}
+	if model != "" {
+		rights.Like, err = s.tree.Access(model)
+	}
+	return rights, model, err
+}
+
+func (s stager) create(path string, n delta.Node, rights hostfs.Rights) (hostfs.Granted, error) {
+	content, err := s.plan.open(n)
+	if err != nil {
+		return hostfs.Granted{}, err
+	}
+	defer content.Close()
+	granted, err := s.tree.Create(path, rights, cancellable{s.ctx, content}, s.durable)
+	if concernsOnePath(err) {
+		// Half of a file would later pass for another program's work.
+		_ = s.tree.Remove(path)
+	}
+	return granted, err
+}
+
+func (s stager) granted(o *op, rights hostfs.Rights, granted hostfs.Granted, err error) error {
+	if err != nil {
+		return err
+	}
+	if o.grant(granted.Mode); rights.Like == nil {
+		s.tree.Adopt(o.temp, o.temp)
+	}
 	return nil
+}
+
+// link stages a file that has other names as one more of them: a file that is
+// moved, or one that an undo brings back.
+func (s stager) link(o *op, access *delta.Access, model string) (linked bool, err error) {
+	if access == nil || !access.Linked || model == o.Path || s.plan.copies[o.Path] != "" {
+		return false, nil
+	}
+	if model == "" {
+		return s.linkBack(o, access.Link)
+	}
+	if s.tree.Link(model, o.temp) != nil {
+		return false, nil
+	}
+	if o.linked = true; o.task.ops[1].Before == o.After {
+		return true, nil
+	}
+	o.inPlace = true
+	if _, err := s.create(o.draft(), o.After, hostfs.Rights{Mode: 0o600}); err != nil {
+		return true, err
+	}
+	return true, s.tree.CanOverwrite(model)
+}
+
+// linkBack reports false if the file has been changed under another name.
+func (s stager) linkBack(o *op, link string) (bool, error) {
+	if link == "" || s.tree.LinkIn(filepath.Join(s.plan.set.Store.LinksDir(), link), o.temp) != nil {
+		return false, nil
+	}
+	if now, err := s.tree.Look(o.temp); err == nil && now == o.After {
+		return true, nil
+	}
+	return false, s.tree.Remove(o.temp)
 }
 
 // rollBack ends a transaction that has touched no file of the project.
@@ -245,55 +162,22 @@ func (t *transaction) rollBack() error {
 			return err
 		}
 	}
-	if err := t.removeTemps(t.ops()); err != nil {
-		return err
-	}
-	if err := t.setFolderModes(nil); err != nil {
-		return err
-	}
-	return t.dropJournal()
-}
-
-func (t *transaction) dropJournal() error {
-	if err := t.tree.Fault("journal", ""); err != nil {
-		return err
-	}
-	if err := os.Remove(t.project.journal); !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	return nil
-}
-
-func (t *transaction) removeTemps(ops []*op) error {
-	for _, o := range ops {
-		if o.temp != "" {
-			if err := t.tree.Remove(o.temp); err != nil && !concernsOnePath(err) {
+	for _, o := range t.ops() {
+		if o.temp == "" || o.After.Type == delta.Absent {
+			continue
+		}
+		// The journal does not say yet which of them have a second name.
+		for _, temp := range []string{o.temp, o.temp + "-new"}[:len(o.task.ops)] {
+			if err := t.tree.Remove(temp); err != nil && !concernsOnePath(err) {
 				return err
 			}
 		}
 	}
-	return nil
-}
-
-var errChangedMeanwhile = errors.New("it changed on the host while the changes were being written")
-
-// concernsOnePath tells a fault that holds back one path from one, like a full
-// disk, that stops everything.
-func concernsOnePath(err error) bool {
-	return slices.ContainsFunc([]error{
-		errChangedMeanwhile, hostfs.ErrChanged, fs.ErrPermission, fs.ErrNotExist, fs.ErrExist, codec.ErrDamaged, blob.ErrMissing,
-		syscall.ENOTDIR, syscall.EISDIR, syscall.ELOOP, syscall.ENAMETOOLONG, syscall.EILSEQ, syscall.EINVAL,
-		syscall.EROFS, syscall.EBUSY, syscall.EXDEV, syscall.ETXTBSY, syscall.EMLINK, syscall.EFBIG, errors.ErrUnsupported,
-	}, func(known error) bool { return errors.Is(err, known) })
-}
-
-// settle fails the op's task with an error that concerns only it, and returns any other.
-func (o *op) settle(err error) error {
-	if err == nil || !concernsOnePath(err) {
+	if err := t.setFolderModes(nil); err != nil {
 		return err
 	}
-	if o.task.failed == "" {
-		o.task.failed = plain(err)
+	if err := t.syncFolders(t.ops()); err != nil {
+		return err
 	}
-	return nil
+	return t.dropJournal()
 }

@@ -3,12 +3,22 @@ package apply
 import (
 	"cmp"
 	"fmt"
+	"io/fs"
 	"strings"
 
 	"bromure/sync/internal/delta"
 	"bromure/sync/internal/diff"
 	"bromure/sync/internal/hostfs"
 )
+
+// resolveAny resolves a job, and returns any others that must land with it.
+func (p *planner) resolveAny(j *job) []*job {
+	if j.database != nil {
+		return p.resolveDatabase(j)
+	}
+	p.resolve(j)
+	return nil
+}
 
 // resolve merges a job with what look found, and sets its writes or holds it back.
 func (p *planner) resolve(j *job) {
@@ -19,7 +29,7 @@ func (p *planner) resolve(j *job) {
 	switch {
 	case j.from == "":
 		err = p.mergeAt(j, j.path, j.mine, j.mine)
-	case j.mine.Type == delta.Absent && j.mineFrom.Type == delta.File:
+	case j.mine.Type == delta.Absent && (j.mineFrom.Type == delta.File || j.mineFrom.Type == delta.Symlink && j.before.Type == delta.Symlink):
 		// The host's edits follow the file to its new name.
 		err = p.mergeAt(j, j.from, j.mineFrom, j.mine)
 		j.write(j.from, j.mineFrom, delta.Node{})
@@ -77,6 +87,8 @@ func (p *planner) merge(j *job, source string, mine delta.Node) (delta.Node, err
 		return theirs, nil
 	case base.Type != delta.Folder && theirs.Type == delta.Folder && mine.Type == delta.Folder:
 		return mine, nil
+	case mine.Type != theirs.Type && sameButForUmask(mine, base):
+		return theirs, nil
 	case mine.Type == theirs.Type && mine.Type != delta.Symlink:
 		return p.mergeAlike(j, source, mine)
 	case theirs.Type == delta.Absent:
@@ -116,12 +128,34 @@ func (p *planner) mergeAlike(j *job, source string, mine delta.Node) (merged del
 	case base.Type == delta.Absent && (mine.Mode^theirs.Mode)&0o100 == 0:
 		// Two new files that differ only by the umask that made them.
 	case base.Type != delta.Absent && base.Mode == theirs.Mode:
-	case base.Type != delta.Absent && base.Mode == mine.Mode,
-		j.clash(fmt.Sprintf("the mode is %03o in the sandbox, but %03o on the host", theirs.Mode, mine.Mode)) == Theirs:
+	case base.Type != delta.Absent && base.Mode == mine.Mode:
+		merged.Mode = theirs.Mode
+	case base.Type != delta.Absent && (base.Mode^mine.Mode)&0o700 == 0:
+		merged.Mode = withoutGain(mine.Mode, base.Mode, theirs.Mode)
+	case j.clash(fmt.Sprintf("the mode is %03o in the sandbox, but %03o on the host", theirs.Mode, mine.Mode)) == Theirs:
 		merged.Mode = theirs.Mode
 	}
-	j.status.Merged = merged != theirs && (merged != mine || j.from != "")
+	j.status.Merged = !sameButForUmask(merged, theirs) && (merged != mine || j.from != "")
 	return merged, nil
+}
+
+// sameButForUmask reports two states that differ at most in what the group and others may do.
+func sameButForUmask(a, b delta.Node) bool {
+	return delta.SameContent(a, b) && (a.Mode^b.Mode)&0o700 == 0
+}
+
+// withoutGain changes a mode as from base to theirs, but gives nothing to those who cannot read the file.
+func withoutGain(mode, base, theirs fs.FileMode) fs.FileMode {
+	readers := mode & 0o444
+	readers |= readers>>1 | readers>>2
+	return mode&^(base&^theirs) | theirs&^base&(readers|0o700)
+}
+
+// mergeStored merges three states that the planner can read, and reports whether they agree.
+func (p *planner) mergeStored(base, mine, theirs delta.Node) (delta.Node, bool) {
+	j := &job{task: &task{}, before: base, after: theirs}
+	merged, err := p.merge(j, "", mine)
+	return merged, err == nil && j.held == ""
 }
 
 // texts is the three versions of a file, by line.
@@ -134,9 +168,9 @@ func (p *planner) readTexts(source string, base, mine, theirs delta.Node) (texts
 	if max(base.Size, mine.Size, theirs.Size) > diff.MaxSize {
 		return texts{encoding: diff.Binary}, nil
 	}
-	var host strings.Builder
-	if now, err := p.tree.Copy(&host, source); err != nil || now != mine {
-		return texts{}, cmp.Or(err, hostfs.ErrChanged)
+	host, err := p.readMine(source, mine)
+	if err != nil {
+		return texts{}, err
 	}
 	before, err := p.read(base)
 	if err != nil {
@@ -146,14 +180,26 @@ func (p *planner) readTexts(source string, base, mine, theirs delta.Node) (texts
 	if err != nil {
 		return texts{}, err
 	}
-	if diff.TooLong(before, host.String(), after) {
+	if diff.TooLong(before, host, after) {
 		return texts{encoding: diff.Binary}, nil
 	}
-	t := texts{encoding: diff.Detect(before, host.String(), after)}
+	t := texts{encoding: diff.Detect(before, host, after)}
 	if t.encoding != diff.Binary {
-		t.base, t.mine, t.theirs = t.encoding.Lines(before), t.encoding.Lines(host.String()), t.encoding.Lines(after)
+		t.base, t.mine, t.theirs = t.encoding.Lines(before), t.encoding.Lines(host), t.encoding.Lines(after)
 	}
 	return t, nil
+}
+
+// readMine reads the host's file at source. With no source, mine is stored.
+func (p *planner) readMine(source string, mine delta.Node) (string, error) {
+	if source == "" {
+		return p.read(mine)
+	}
+	var host strings.Builder
+	if now, err := p.tree.Copy(&host, source); err != nil || now != mine {
+		return "", cmp.Or(err, hostfs.ErrChanged)
+	}
+	return host.String(), nil
 }
 
 func (p *planner) mergeContent(j *job, source string, base, mine delta.Node) (delta.Node, error) {

@@ -4,7 +4,7 @@ package change
 // apply to undo. dir must be on the same file system, where it takes next to no space.
 func (s *Store) CopyTo(dir string) error {
 	// A damaged result is no loss to a copy whose disk will be exported again.
-	set, err := s.store.OpenForExport()
+	set, err := s.store.OpenAnyway()
 	if err != nil {
 		return err
 	}

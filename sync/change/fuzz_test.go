@@ -30,21 +30,20 @@ func recording(t treetest.T) []byte {
 	hostReader, guestWriter := io.Pipe()
 	guestReader, hostWriter := io.Pipe()
 	go func() {
-		_ = change.Send(stream{guestReader, guestWriter}, func(yield func(change.Item, error) bool) {
-			for _, item := range treetest.Items(fuzzMirror(), guest) {
-				item.Replaced = item.Path == "d"
-				yield(item, nil)
-			}
-		}, guest.Open)
+		items := treetest.Items(fuzzMirror(), guest)
+		for i := range items {
+			items[i].Replaced = items[i].Path == "d"
+		}
+		_ = change.Send(stream{guestReader, guestWriter}, change.Source{Items: treetest.List(items), Open: guest.Open})
 	}()
-	must(t, newStore(t, fuzzMirror()).Receive(context.Background(), stream{io.TeeReader(hostReader, &sent), hostWriter}, change.Limits{}))
+	must(t, newStore(t, fuzzMirror()).Receive(context.Background(), stream{io.TeeReader(hostReader, &sent), hostWriter}, change.ExportOptions{}))
 	return sent.Bytes()
 }
 
 func TestAnExportThatBreaksOffAnywhereIsRefused(t *testing.T) {
 	whole, store := recording(t), exported(t, fuzzMirror(), fuzzMirror().With(tree{"kept": file("k")}))
 	for n := range len(whole) {
-		if err := store.Receive(t.Context(), stream{bytes.NewReader(whole[:n]), io.Discard}, change.Limits{}); err == nil {
+		if err := store.Receive(t.Context(), stream{bytes.NewReader(whole[:n]), io.Discard}, change.ExportOptions{}); err == nil {
 			t.Fatalf("took the first %d of %d bytes", n, len(whole))
 		}
 		wantChanges(t, store, "added kept")
@@ -53,12 +52,12 @@ func TestAnExportThatBreaksOffAnywhereIsRefused(t *testing.T) {
 
 func FuzzReceive(f *testing.F) {
 	f.Add(recording(f))
-	f.Add([]byte{1, 0})
-	f.Add([]byte("\x01\x04\x03bad"))
+	f.Add([]byte{2, 0})
+	f.Add([]byte("\x02\x04\x03bad"))
 	store := newStore(f, fuzzMirror())
 	f.Fuzz(func(t *testing.T, data []byte) {
 		must(t, os.RemoveAll(store.Dir()))
-		if err := store.Receive(t.Context(), stream{bytes.NewReader(data), io.Discard}, change.Limits{Items: 100, Bytes: 1 << 20}); err != nil {
+		if err := store.Receive(t.Context(), stream{bytes.NewReader(data), io.Discard}, change.ExportOptions{Limits: change.Limits{Items: 100, Bytes: 1 << 20}}); err != nil {
 			if strings.ContainsAny(err.Error(), "\n\x1b") {
 				t.Errorf("the error is not one plain line: %q", err)
 			}

@@ -5,19 +5,21 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"os"
 	"slices"
 	"time"
 
 	"bromure/sync/internal/delta"
+	"bromure/sync/statefile"
 )
 
 // Guest is what [Store.TakeIn] needs of a running sandbox.
 type Guest struct {
 	// Update opens a stream that [Update] serves.
 	Update func() (io.ReadWriteCloser, error)
-	// Export flushes the guest's disk, and brings the store's result up to date.
-	Export func() error
+	// Export has the store receive an export, with a Flush.
+	Export func(into *Store) error
+	// Flush is as in [ExportOptions].
+	Flush func() error
 }
 
 // Intake says what became of the host's edits. It counts no folders.
@@ -32,14 +34,16 @@ type Intake struct {
 // TakeIn gives the guest what has changed on the host, merged with the guest's
 // own work. now is a mirror of the project as it stands.
 //
-// Base moves last, when the result is known to hold the edits. Before that, a
-// failure leaves them looking like the guest's, and applying them changes
-// nothing; in the other order they would look undone.
+// It is all or nothing. After a failure or a kill, the store is as it was, and
+// [Store.TakeBack] must come before the guest runs or is exported again.
 func (s *Store) TakeIn(ctx context.Context, now Lower, guest Guest) (Intake, error) {
-	if err := os.MkdirAll(s.store.Dir, 0o700); err != nil {
+	if err := statefile.MkdirAll(s.store.Dir); err != nil {
 		return Intake{}, err
 	}
-	if err := guest.Export(); err != nil {
+	if err := s.TakeBack(ctx, guest); err != nil {
+		return Intake{}, err
+	}
+	if err := guest.Export(s); err != nil {
 		return Intake{}, err
 	}
 	set, err := s.store.Open()
@@ -51,16 +55,63 @@ func (s *Store) TakeIn(ctx context.Context, now Lower, guest Guest) (Intake, err
 	if err != nil || len(arrivals) == 0 {
 		return Intake{}, err
 	}
-	if edits := orderEdits(arrivals); len(edits) > 0 {
-		if err := sendEdits(ctx, guest, set, edits); err != nil {
-			return Intake{}, err
-		}
-		if err := guest.Export(); err != nil {
-			return Intake{}, err
-		}
+	edits, arrivalOf := orderEdits(arrivals)
+	if len(edits) == 0 {
+		intake, moved := summarize(arrivals)
+		return intake, set.Arrive(set.Result, moved)
 	}
-	var intake Intake
-	var moved []delta.Entry
+	if err := s.store.Expect(edits); err != nil {
+		return Intake{}, err
+	}
+	made, err := sendEdits(ctx, guest, set, edits)
+	if err != nil {
+		return Intake{}, err
+	}
+	for i, a := range arrivalOf {
+		a.refused = a.refused || !made[i]
+	}
+	intake, moved := summarize(arrivals)
+	arriving := *s
+	arriving.arrival = func(result delta.Result) error { return set.Arrive(result, moved) }
+	if err := guest.Export(&arriving); err != nil {
+		return Intake{}, err
+	}
+	return intake, nil
+}
+
+// TakeBack reverses, in the guest, the edits of an intake that was cut short.
+// When there is none, it only looks for one file.
+func (s *Store) TakeBack(ctx context.Context, guest Guest) error {
+	edits, err := s.store.Incoming()
+	if err != nil || len(edits) == 0 {
+		return err
+	}
+	set, err := s.store.OpenAnyway()
+	if err != nil {
+		return err
+	}
+	defer set.Close()
+	// The result lists no path that the guest had left as the mirror has it.
+	known := slices.Clone(set.Result.Entries)
+	slices.Reverse(edits)
+	for i, e := range edits {
+		if _, listed := set.Base(e.Path); !listed {
+			known = append(known, delta.Entry{Path: e.Path, Lower: e.Before})
+		}
+		edits[i].Before, edits[i].After = e.After, e.Before
+	}
+	earlier := set.With(delta.Result{Entries: known})
+	if _, err := sendEdits(ctx, guest, earlier, slices.DeleteFunc(edits, func(e delta.Step) bool { return !earlier.CanRead(e.After) })); err != nil {
+		return fmt.Errorf("take back the edits that were being sent in: %w", err)
+	}
+	if err := guest.Flush(); err != nil {
+		return err
+	}
+	return s.store.DropIncoming()
+}
+
+// summarize also returns how base moves.
+func summarize(arrivals []*arrival) (intake Intake, moved []delta.Entry) {
 	for _, a := range arrivals {
 		isFile := a.host.Type != Folder && a.host.Type != Absent || a.base.Node.Type != Folder && a.base.Node.Type != Absent
 		if a.refused {
@@ -77,7 +128,7 @@ func (s *Store) TakeIn(ctx context.Context, now Lower, guest Guest) (Intake, err
 		a.base.Node = a.host
 		moved = append(moved, a.base)
 	}
-	return intake, set.Advance(moved)
+	return intake, moved
 }
 
 // An arrival is one path that the host has changed.
@@ -88,56 +139,57 @@ type arrival struct {
 	refused bool
 }
 
-type plannedEdit struct {
-	edit
-	of *arrival
-}
-
 // orderEdits empties folders before it removes them, and makes them before it fills them.
-func orderEdits(arrivals []*arrival) []plannedEdit {
-	var removals, writes []plannedEdit
-	for _, a := range arrivals {
-		if a.refused || a.merged == a.guest {
-			continue
-		}
-		old := a.guest
-		if old.Type != Absent && (a.merged.Type == Absent || (old.Type == Folder) != (a.merged.Type == Folder)) {
-			removals, old = append(removals, plannedEdit{edit{path: a.base.Path, old: old}, a}), Node{}
-		}
-		if a.merged.Type != Absent {
-			writes = append(writes, plannedEdit{edit{a.base.Path, old, a.merged}, a})
+func orderEdits(arrivals []*arrival) (edits []delta.Step, arrivalOf []*arrival) {
+	changes := func(a *arrival) bool { return !a.refused && a.merged != a.guest }
+	removes := func(a *arrival) bool {
+		return a.guest.Type != Absent && (a.merged.Type == Absent || (a.guest.Type == Folder) != (a.merged.Type == Folder))
+	}
+	for _, a := range slices.Backward(arrivals) {
+		if changes(a) && removes(a) {
+			edits, arrivalOf = append(edits, delta.Step{Path: a.base.Path, Before: a.guest}), append(arrivalOf, a)
 		}
 	}
-	slices.Reverse(removals)
-	return append(removals, writes...)
+	for _, a := range arrivals {
+		if !changes(a) || a.merged.Type == Absent {
+			continue
+		}
+		edit := delta.Step{Path: a.base.Path, Before: a.guest, After: a.merged}
+		if removes(a) {
+			edit.Before = Node{}
+		}
+		edits, arrivalOf = append(edits, edit), append(arrivalOf, a)
+	}
+	return edits, arrivalOf
 }
 
-func sendEdits(ctx context.Context, guest Guest, set *delta.Set, edits []plannedEdit) error {
+// sendEdits reports which of them the guest made.
+func sendEdits(ctx context.Context, guest Guest, set *delta.Set, edits []delta.Step) (made []bool, err error) {
 	conn, err := guest.Update()
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer conn.Close()
 	defer context.AfterFunc(ctx, func() { conn.Close() })()
 	stream := &watched{ctx: ctx, rw: conn, stall: 5 * time.Minute}
 	out := encoder{bufio.NewWriterSize(stream, chunkSize)}
 	for _, e := range edits {
-		if err := out.edit(e.edit, set); err != nil {
-			return fmt.Errorf("send %q to the guest: %w", e.path, err)
+		if err := out.edit(edit{e.Path, e.Before, e.After}, set); err != nil {
+			return nil, fmt.Errorf("send %q to the guest: %w", e.Path, err)
 		}
 	}
 	out.uint(tagEnd)
 	if err := out.Flush(); err != nil {
-		return err
+		return nil, err
 	}
-	made := make([]byte, len(edits)+1)
-	if _, err := io.ReadFull(stream, made); err != nil {
-		return fmt.Errorf("the guest did not take the edits: %w", err)
+	answers := make([]byte, len(edits)+1)
+	if _, err := io.ReadFull(stream, answers); err != nil {
+		return nil, fmt.Errorf("the guest did not take the edits: %w", err)
 	}
-	for i, e := range edits {
-		e.of.refused = e.of.refused || made[i] != 1
+	for _, answer := range answers[:len(edits)] {
+		made = append(made, answer == 1)
 	}
-	return nil
+	return made, nil
 }
 
 func (e encoder) edit(change edit, set *delta.Set) error {

@@ -1,6 +1,7 @@
 package change
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"path"
@@ -16,7 +17,6 @@ import (
 
 // An intakePlanner merges the host's tree with the guest's, path by path.
 type intakePlanner struct {
-	lower        Lower
 	set          *delta.Set
 	mirror, host *hostfs.Tree
 	pack         *blob.Writer
@@ -26,14 +26,17 @@ type intakePlanner struct {
 
 // planIntake also stores the content that base and the guest are about to get.
 func (s *Store) planIntake(ctx context.Context, set *delta.Set, now Lower) (arrivals []*arrival, err error) {
-	paths := set.BasePaths()
+	var paths []string
+	for _, entry := range set.Accepted() {
+		paths = append(paths, entry.Path)
+	}
 	if now.Tree != s.lower.Tree {
 		if paths, err = appendDifferences(ctx, paths, s.lower.Tree, now.Tree, ""); err != nil {
 			return nil, err
 		}
 	}
 	slices.SortFunc(paths, delta.ComparePaths)
-	p := &intakePlanner{lower: s.lower, set: set, planned: map[string]Node{}}
+	p := &intakePlanner{set: set, planned: map[string]Node{}}
 	if p.mirror, err = hostfs.Open(s.lower.Tree, s.simulation); err != nil {
 		return nil, err
 	}
@@ -122,16 +125,16 @@ func (p *intakePlanner) plan(path string) (_ *arrival, err error) {
 		if err != nil {
 			return nil, err
 		}
-		ignored := p.lower.Ignored(path, a.host.Type == Folder || lower.Type == Folder)
-		a.base = delta.Entry{Path: path, Lower: lower, Node: lower, Traits: delta.Traits{Ignored: ignored}}
+		a.base = delta.Entry{Path: path, Lower: lower, Node: lower}
 	}
-	if a.host == a.base.Node {
+	if a.host == a.base.Node || landedUnderUmask(a) {
 		return nil, nil
 	}
 	a.guest = a.base.Lower
 	if written, found := delta.Find(p.set.Result.Entries, path); found {
 		a.guest, a.refused = written.Node, written.Withheld || written.Never != ""
 	}
+	a.refused = a.refused || p.bothChangedDatabase(path)
 	if !a.refused && a.host != a.guest {
 		if a.refused, err = p.lacksFolder(delta.Parent(path), a.host.Type == Absent); err != nil {
 			return nil, err
@@ -156,6 +159,28 @@ func (p *intakePlanner) plan(path string) (_ *arrival, err error) {
 		return a, err
 	}
 	return a, nil
+}
+
+// landedUnderUmask reports a new path of the guest's that differs on the host only as the host's defaults made it.
+func landedUnderUmask(a *arrival) bool {
+	return a.base.Lower.Type == Absent && delta.SameContent(a.host, a.base.Node) && (a.host.Mode^a.base.Node.Mode)&0o700 == 0
+}
+
+// bothChangedDatabase reports a file of a database to which the guest has written something that the host lacks.
+func (p *intakePlanner) bothChangedDatabase(path string) bool {
+	database := cmp.Or(delta.DatabaseOf(path), path)
+	if !p.set.IsDatabase(database) {
+		return false
+	}
+	var guestWrote, differs, journaled bool
+	for _, file := range delta.DatabaseFiles(database) {
+		before, after := p.set.Sides(file)
+		host, _ := p.host.Look(file)
+		guestWrote = guestWrote || !delta.SameData(file, before, after)
+		differs = differs || !delta.SameData(file, host, after)
+		journaled = journaled || file != database && (before.Type == File || after.Type == File || host.Type == File)
+	}
+	return guestWrote && differs && journaled
 }
 
 // lacksFolder reports whether the guest has no folder at dir whose content is

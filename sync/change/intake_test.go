@@ -7,6 +7,8 @@ import (
 	"net"
 	"os"
 	"slices"
+	"strings"
+	"sync"
 	"testing"
 
 	"pgregory.net/rapid"
@@ -23,7 +25,8 @@ type pair struct {
 	store       *change.Store
 	host, guest string
 	// meddle runs in the guest just before the edits arrive.
-	meddle func()
+	meddle   func()
+	updating sync.WaitGroup
 }
 
 func newPair(t treetest.T, mirror, host, guest tree) *pair {
@@ -34,34 +37,42 @@ func newPair(t treetest.T, mirror, host, guest tree) *pair {
 	return p
 }
 
-func (p *pair) export() error {
+func (p *pair) asGuest() change.Guest {
+	return change.Guest{Update: p.update, Export: p.export, Flush: func() error { return nil }}
+}
+
+func (p *pair) export(into *change.Store) error {
 	guest := treetest.Read(p.t, p.guest)
-	return treetest.Export(p.store, treetest.Items(p.mirror, guest), guest.Open, change.Limits{})
+	return treetest.Export(into, treetest.Items(p.mirror, guest), guest.Open, change.Limits{})
 }
 
 func (p *pair) update() (io.ReadWriteCloser, error) {
 	p.meddle()
 	root, err := os.OpenRoot(p.guest)
 	ours, theirs := net.Pipe()
-	go func() {
+	p.updating.Go(func() {
 		defer theirs.Close()
 		defer root.Close()
 		_ = change.Update(theirs, root, os.Getuid(), os.Getgid())
-	}()
+	})
 	return ours, err
 }
 
 func (p *pair) takeIn() change.Intake {
 	p.t.Helper()
 	now := change.Lower{Tree: p.host, LeftOut: func(path string) bool { return path == "hidden" }}
-	intake, err := p.store.TakeIn(context.Background(), now, change.Guest{Update: p.update, Export: p.export})
+	intake, err := p.store.TakeIn(context.Background(), now, p.asGuest())
 	must(p.t, err)
 	return intake
 }
 
+func (p *pair) options() apply.Options {
+	return apply.Options{Store: p.store, Project: p.host, StateDir: p.host + "-state"}
+}
+
 func (p *pair) applyAll() apply.Result {
 	p.t.Helper()
-	session, err := apply.Open(context.Background(), apply.Options{Store: p.store, Project: p.host, StateDir: p.host + "-state"})
+	session, err := apply.Open(context.Background(), p.options())
 	must(p.t, err)
 	defer session.Close()
 	for row := range session.Rows() {
@@ -118,24 +129,82 @@ func TestWhatTheGuestWritesDuringAnIntakeIsKept(t *testing.T) {
 	treetest.Equal(t, "held back", len(p.applyAll().HeldBack), 2)
 }
 
-func TestAnIntakeThatIsCutShortNeverUndoesTheHostsEdits(t *testing.T) {
-	mirror, host := tree{"a": file("old")}, tree{"a": file("host")}
-	p := newPair(t, mirror, host, mirror)
-	exports, cut := 0, errors.New("the VM has ended")
-	_, err := p.store.TakeIn(t.Context(), change.Lower{Tree: p.host}, change.Guest{Update: p.update, Export: func() error {
-		if exports++; exports > 1 {
-			return cut
+// cutOff is a stream to a guest that dies after so many bytes.
+type cutOff struct {
+	io.ReadWriteCloser
+	left int
+}
+
+var errCut = errors.New("the VM has ended")
+
+func (c *cutOff) Write(b []byte) (int, error) {
+	n, _ := c.ReadWriteCloser.Write(b[:min(len(b), c.left)])
+	if c.left -= n; n < len(b) {
+		return n, errCut
+	}
+	return n, nil
+}
+
+func TestAnIntakeThatIsCutShortAnywhereIsNothingAndThenAll(t *testing.T) {
+	const lines = "1\n2\n3\n4\n5\n"
+	mirror := tree{}.With(tree{"a": file("old"), "both": file(lines), "gone/x": file("x"), "swap": file("s"), "mode": file("m")})
+	host := mirror.With(tree{
+		"a": file("host"), "both": file("host\n2\n3\n4\n5\n"), "gone": {}, "new/y": file("y"), "swap/in": file("in"), "mode": file("m").Perm(0o755),
+	})
+	guest := mirror.With(tree{"both": file("1\n2\n3\n4\nguest\n")})
+	for sent, whole := 0, false; !whole; sent += 7 {
+		p := newPair(t, mirror, host, guest)
+		dying, exports := p.asGuest(), 0
+		dying.Update = func() (io.ReadWriteCloser, error) {
+			stream, err := p.update()
+			return &cutOff{stream, sent}, err
 		}
-		return p.export()
-	}})
-	if !errors.Is(err, cut) {
-		t.Fatalf("the error is %v", err)
+		dying.Export = func(into *change.Store) error {
+			if exports++; exports > 1 {
+				whole = true
+				return errCut
+			}
+			return p.export(into)
+		}
+		if _, err := p.store.TakeIn(t.Context(), change.Lower{Tree: p.host}, dying); !errors.Is(err, errCut) {
+			t.Fatalf("after %d bytes, the error is %v", sent, err)
+		}
+		p.updating.Wait()
+		treetest.Equal(t, "pending at once", p.pendingPaths(), []string{"both"})
+		must(t, p.store.TakeBack(t.Context(), p.asGuest()))
+		treetest.Equal(t, "the guest", treetest.Read(t, p.guest), guest)
+
+		treetest.Equal(t, "conflicts", p.takeIn().Conflicts, nil)
+		treetest.Equal(t, "the guest", treetest.Read(t, p.guest), host.With(tree{"both": file("host\n2\n3\n4\nguest\n")}))
+		treetest.Equal(t, "pending afterwards", p.pendingPaths(), []string{"both"})
 	}
-	for range 2 {
-		p.applyAll()
-		treetest.Equal(t, "the host", treetest.Read(t, p.host), host)
-		must(t, p.export())
+}
+
+func TestUndoAfterAnIntakeKeepsTheEditAndLeavesOnlyTheGuestsPending(t *testing.T) {
+	const lines = "1\n2\n3\n4\n5\n6\n7\n8\n9\n"
+	mirror := tree{"a": file(lines), "old": file("o" + lines)}
+	p := newPair(t, mirror, mirror, tree{"a": file("guest" + lines), "new": file("o" + lines)})
+	must(t, p.export(p.store))
+	p.applyAll()
+	treetest.Write(t, p.host, tree{"a": file("guest" + lines + "host\n"), "new": file("o" + lines + "host\n")})
+	p.takeIn()
+	result, err := apply.Undo(t.Context(), p.options(), apply.UndoRequest{})
+	must(t, err)
+	treetest.Equal(t, "held back", result.HeldBack, nil)
+	treetest.Equal(t, "the host", treetest.Read(t, p.host), tree{"a": file(lines + "host\n"), "old": file("o" + lines + "host\n")})
+	wantChanges(t, p.store, "modified a", "renamed old new")
+	if patch, _ := patchOf(t, p.store, change.PatchOptions{}); strings.Contains(patch, "+host") {
+		t.Errorf("the user's edit is pending:\n%s", patch)
 	}
+}
+
+func TestTheHostsJournalIsNotSentToADatabaseThatTheGuestChanged(t *testing.T) {
+	page := func(fill string) treetest.Entry { return file(strings.Repeat(fill, 512)) }
+	mirror := tree{"app.db": page("0")}
+	guest := tree{"app.db": page("g")}
+	p := newPair(t, mirror, tree{"app.db": page("0"), "app.db-wal": file("host")}, guest)
+	treetest.Equal(t, "conflicts", p.takeIn().Conflicts, []string{"app.db-wal"})
+	treetest.Equal(t, "the guest", treetest.Read(t, p.guest), guest)
 }
 
 func TestRandomIntakesLoseNobodysWork(t *testing.T) {
@@ -183,7 +252,7 @@ func TestAGuestThatChangedNothingBecomesTheHost(t *testing.T) {
 func TestACopyHasTheSameChangesAndALifeOfItsOwn(t *testing.T) {
 	mirror := tree{"a": file("old")}
 	p := newPair(t, mirror, mirror, tree{"a": file("new")})
-	must(t, p.export())
+	must(t, p.export(p.store))
 	dir := p.store.Dir() + "-copy"
 	must(t, p.store.CopyTo(dir))
 	must(t, os.RemoveAll(p.store.Dir()))

@@ -39,6 +39,8 @@ type Item struct {
 	// earlier export with the same path, size and stamp, so it is not sent
 	// again. Leave it zero for a file that changed within the clock's grain.
 	Stamp uint64
+	// ModTime is a file's, in nanoseconds. A file that was only moved still has the mirror's.
+	ModTime int64
 }
 
 // Node is the state of one path: its type, mode, size and hash, or link target.

@@ -8,7 +8,6 @@ import (
 	"slices"
 
 	"bromure/sync/internal/delta"
-	"bromure/sync/internal/hostfs"
 )
 
 // Ignored output is taken at once while it is small, so that most of it can be
@@ -31,6 +30,8 @@ type entry struct {
 	ordinal  int64
 	replaced bool   // all that is below it is listed
 	group    *group // that it heads or belongs to
+	// ofDatabase keeps it in the result though it is unchanged, and unlisted is set if the guest never touched it.
+	ofDatabase, unlisted bool
 }
 
 // group is a folder that is listed as one row: ignored output, or a .git.
@@ -46,29 +47,22 @@ func (g *group) closed() bool { return g.head.Withheld || g.head.Never != "" }
 
 // listing checks the guest's items and compares them with the mirror.
 type listing struct {
-	ctx      context.Context
-	rules    Lower
-	mirror   *hostfs.Tree
-	previous *delta.Set
-	wanted   []string
-	limits   Limits
+	*export
+	rules Lower
 
 	byPath           map[string]*entry
 	entries          []*entry // all but the members of groups
 	count, pathBytes int64
 }
 
-func newListing(ctx context.Context, rules Lower, mirror *hostfs.Tree, previous *delta.Set, wanted []string, limits Limits) *listing {
+func newListing(x *export) *listing {
 	top := &entry{Entry: delta.Entry{Lower: Node{Type: Folder}, Node: Node{Type: Folder}}}
-	return &listing{
-		ctx: ctx, rules: rules, mirror: mirror, previous: previous, wanted: wanted, limits: limits,
-		byPath: map[string]*entry{"": top},
-	}
+	return &listing{export: x, rules: x.store.lower, byPath: map[string]*entry{"": top}}
 }
 
 func (l *listing) add(item Item) error {
-	if l.count++; l.count/listedPerItem > l.limits.Items {
-		return tooMuch(l.limits.Items*listedPerItem, "listed paths")
+	if l.count++; l.count/listedPerItem > l.Items {
+		return tooMuch(l.Items*listedPerItem, "listed paths")
 	}
 	above := delta.Parent(item.Path)
 	for l.byPath[above] == nil {
@@ -87,11 +81,11 @@ func (l *listing) add(item Item) error {
 	if l.byPath[item.Path] != nil {
 		return malformed("%.80q is listed twice", item.Path)
 	}
-	if int64(len(l.byPath)) > l.limits.Items {
-		return tooMuch(l.limits.Items, "changed paths")
+	if int64(len(l.byPath)) > l.Items {
+		return tooMuch(l.Items, "changed paths")
 	}
-	if l.pathBytes += int64(len(item.Path) + len(item.Target)); l.pathBytes/pathBytesPerItem > l.limits.Items {
-		return tooMuch(l.limits.Items*pathBytesPerItem, "bytes of names")
+	if l.pathBytes += int64(len(item.Path) + len(item.Target)); l.pathBytes/pathBytesPerItem > l.Items {
+		return tooMuch(l.Items*pathBytesPerItem, "bytes of names")
 	}
 
 	e := &entry{ordinal: l.count - 1, replaced: item.Replaced || parent.replaced, group: parent.group}
@@ -171,7 +165,7 @@ func (l *listing) classify(e *entry) {
 	if e.group != nil {
 		e.Ignored, e.LeftOut, e.Group = true, e.group.head.LeftOut, e.group.head.Path
 	} else {
-		e.Ignored, e.LeftOut = l.rules.Ignored(e.Path, folder), l.rules.LeftOut(e.Path)
+		e.Ignored, e.LeftOut = l.isOutput(e, folder), l.rules.LeftOut(e.Path)
 	}
 	switch {
 	case e.Node.Type == Absent && e.Lower.Type == Absent:
@@ -186,12 +180,31 @@ func (l *listing) classify(e *entry) {
 	}
 }
 
+// isOutput reports what is new, and ignored by the mirror's rules and by the guest's. Anything else is work.
+func (l *listing) isOutput(e *entry, folder bool) bool {
+	if e.Lower.Type != Absent || l.work[e.Path] {
+		return false
+	}
+	if accepted, _ := l.previous.Base(e.Path); accepted.Node.Type != Absent && !accepted.Ignored {
+		return false
+	}
+	if database := delta.DatabaseOf(e.Path); database != "" && !folder {
+		if listed := l.byPath[database]; listed != nil && listed.Node.Paged() {
+			return listed.Ignored
+		}
+		if mirrored, _ := l.mirror.Stat(database); mirrored.Paged() {
+			return false
+		}
+	}
+	return l.rules.Ignored(e.Path, folder) && (l.guestIgnores == nil || l.guestIgnores(e.Path, folder))
+}
+
 // isWanted reports ignored output that the user asked for, or has applied before.
 func (l *listing) isWanted(path string) bool {
 	if accepted, _ := l.previous.Base(path); accepted.Node != accepted.Lower {
 		return true
 	}
-	return slices.ContainsFunc(l.wanted, func(w string) bool { return delta.Within(path, w) || delta.Within(w, path) })
+	return slices.ContainsFunc(l.result.Wanted, func(w string) bool { return delta.Within(path, w) || delta.Within(w, path) })
 }
 
 // finish returns every entry, with the deletions that the items imply.
@@ -213,6 +226,8 @@ func (l *listing) finish() ([]*entry, error) {
 			if g.changes == 0 && e.Node.Type == Folder && e.Lower.Type == Folder {
 				continue
 			}
+		case l.onlyLeadsToWorktree(e):
+			continue
 		case g != nil:
 			if !g.closed() && !g.wanted && !fits(int64(len(g.members)), e.Bytes) {
 				l.withhold(g)
@@ -225,6 +240,58 @@ func (l *listing) finish() ([]*entry, error) {
 		if e.Lower.Type == Folder && e.Never != neverGit && (e.replaced || e.Node.Type != Folder) {
 			if err := l.deleteUnlisted(e.Path); err != nil {
 				return nil, err
+			}
+		}
+	}
+	return l.withDatabases(all)
+}
+
+// onlyLeadsToWorktree reports a new folder that holds nothing but worktrees.
+func (l *listing) onlyLeadsToWorktree(e *entry) bool {
+	leads := func(path string) bool {
+		return slices.ContainsFunc(l.Worktrees, func(worktree string) bool { return delta.Within(worktree, path) })
+	}
+	if e.Lower.Type != Absent || e.Node.Type != Folder || e.Withheld || !leads(e.Path) {
+		return false
+	}
+	for path := range l.byPath {
+		if delta.Within(path, e.Path) && !leads(path) {
+			return false
+		}
+	}
+	return true
+}
+
+// withDatabases adds the untouched files of each database that has a journal, since an apply must check them all.
+func (l *listing) withDatabases(all []*entry) ([]*entry, error) {
+	for _, e := range all {
+		database := delta.DatabaseOf(e.Path)
+		if database == "" && (e.Node.Paged() || e.Lower.Paged()) {
+			database = e.Path
+		}
+		if database == "" || e.ofDatabase || e.Never != "" || e.Withheld {
+			continue
+		}
+		var files []*entry
+		for _, path := range delta.DatabaseFiles(database) {
+			file := l.byPath[path]
+			if file == nil {
+				file = &entry{Entry: delta.Entry{Path: path}, unlisted: true}
+				if err := l.lookBelow(file); err != nil {
+					return nil, err
+				}
+				file.Node = file.Lower
+			}
+			if file.Lower.Type == File || file.Node.Type == File {
+				files = append(files, file)
+			}
+		}
+		if len(files) < 2 || files[0].Path != database || !files[0].Node.Paged() && !files[0].Lower.Paged() {
+			continue
+		}
+		for _, file := range files {
+			if file.ofDatabase = true; file.unlisted {
+				l.byPath[file.Path], all = file, append(all, file)
 			}
 		}
 	}
@@ -245,6 +312,7 @@ func (l *listing) deleteUnlisted(folder string) error {
 		if err := l.lookBelow(e); err != nil {
 			return err
 		}
+		l.byPath[e.Path] = e
 		l.classify(e)
 		l.entries = append(l.entries, e)
 	}

@@ -26,15 +26,18 @@ type PatchOptions struct {
 // format cannot express.
 func (s *Set) WritePatch(w io.Writer, options PatchOptions) (notices []string, err error) {
 	p := patch{bufio.NewWriterSize(w, 64<<10), s.set, options}
-	var ignored, never, folders, modes []string
+	var ignored, never, folders, modes, damaged []string
 	for _, row := range s.rows() {
-		c := row.Change
+		c := *row.Change
 		switch {
 		case c.Never != "":
 			never = append(never, c.Path)
 			continue
 		case c.Ignored:
 			ignored = append(ignored, c.Path)
+			continue
+		case !p.canRead(c):
+			damaged = append(damaged, c.Path)
 			continue
 		case gitMode(c.Old) == "" && gitMode(c.New) == "":
 			folders = append(folders, c.Path)
@@ -50,7 +53,7 @@ func (s *Set) WritePatch(w io.Writer, options PatchOptions) (notices []string, e
 		what  string
 		paths []string
 	}{
-		{"ignored output", ignored}, {"what is never applied", never},
+		{"what is damaged in the sandbox's store", damaged}, {"ignored output", ignored}, {"what is never applied", never},
 		{"empty folders and folder modes", folders}, {"modes other than 644 and 755", modes},
 	} {
 		if len(left.paths) == 0 {
@@ -62,7 +65,12 @@ func (s *Set) WritePatch(w io.Writer, options PatchOptions) (notices []string, e
 		}
 		notices = append(notices, notice)
 	}
-	return notices, p.Flush()
+	return append(s.set.Notices(), notices...), p.Flush()
+}
+
+// canRead is asked first, because half of a file's patch would spoil all that follows.
+func (p patch) canRead(c Change) bool {
+	return delta.SameContent(c.Old, c.New) || p.set.CanRead(c.Old) && p.set.CanRead(c.New)
 }
 
 type patch struct {

@@ -12,15 +12,27 @@ import (
 	"strings"
 )
 
-// The exchange, in which numbers are varints and strings carry their length:
+// The exchange, in which numbers are varints and strings carry their length.
+// The guest sends the version and its list, and then answers the host:
 //
-//	guest: version, then (tagItem item)..., tagEnd
-//	host:  a count, then the ordinal of each item whose content it wants
-//	guest: for each, (tagData string)..., tagEnd; or tagGone
-//	host:  tagEnd, once the result is stored
+//	list:       (tagItem item)..., tagEnd
+//	content:    (tagData string)..., tagEnd; or tagGone
+//
+//	askContent, a count, and the ordinal of each item: each one's content
+//	askList:    the same list again
+//	askGit, a count, and paths: info/exclude's old and new content, then
+//	            (tagData path)..., tagEnd for what git tracks at or below them
+//	askNothing: none; the result is stored
 //
 // The guest may send tagError and a message in place of any tag.
-const protocolVersion = 1
+const protocolVersion = 2
+
+const (
+	askNothing = iota
+	askContent
+	askList
+	askGit
+)
 
 const (
 	tagEnd = iota
@@ -57,7 +69,7 @@ func (e encoder) item(item Item) error {
 	if item.Replaced {
 		replaced = 1
 	}
-	for _, v := range [...]uint64{tagItem, uint64(item.Type), mode, replaced, uint64(max(item.Size, 0)), item.Stamp} {
+	for _, v := range [...]uint64{tagItem, uint64(item.Type), mode, replaced, uint64(max(item.Size, 0)), item.Stamp, uint64(item.ModTime)} {
 		e.uint(v)
 	}
 	e.string(item.Path)
@@ -133,6 +145,7 @@ func (d *decoder) item() Item {
 		Replaced: d.uint("a flag", 1) == 1,
 		Size:     int64(d.uint("a size", math.MaxInt64)),
 		Stamp:    d.uint("a stamp", math.MaxUint64),
+		ModTime:  int64(d.uint("a time", math.MaxUint64)),
 		Path:     d.string("a path's length", maxPath),
 		Target:   d.string("a link's length", maxPath),
 	}

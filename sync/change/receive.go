@@ -44,132 +44,224 @@ func tooLarge(limit int64, largest string) error {
 	return fmt.Errorf("the sandbox's changes pass the limit of %s, with large files such as %.200q; %w", size, largest, ErrLimit)
 }
 
+// ExportOptions adjust one export.
+type ExportOptions struct {
+	Limits
+	// Fetch names withheld paths whose content is wanted, now and in every later export.
+	Fetch []string
+	// Worktrees are the paths of those that the guest leaves out of its list.
+	Worktrees []string
+	// Flush is called once an export has been read, and before it is stored. It makes
+	// the guest's disk durable, so that no later export finds less. It may be nil.
+	Flush func() error
+	// Unchanged says that nothing has run since the last export. One that contradicts it is refused.
+	Unchanged bool
+}
+
+func (l Limits) orDefaults() Limits {
+	return Limits{cmp.Or(l.Items, 1_000_000), cmp.Or(l.Bytes, 16<<30), cmp.Or(l.Stall, 5*time.Minute)}
+}
+
 // Receive takes one export from [Send] and makes it the store's result. On any
 // error the previous result stays, and the caller should close the stream. If
 // ctx ends and rw is an io.Closer, Receive closes it.
-func (s *Store) Receive(ctx context.Context, rw io.ReadWriter, limits Limits) error {
-	return s.Fetch(ctx, rw, limits, nil)
-}
-
-// Fetch is [Store.Receive] that also takes the content of withheld paths, now
-// and in every later export.
-func (s *Store) Fetch(ctx context.Context, rw io.ReadWriter, limits Limits, paths []string) error {
-	limits = Limits{cmp.Or(limits.Items, 1_000_000), cmp.Or(limits.Bytes, 16<<30), cmp.Or(limits.Stall, 5*time.Minute)}
+func (s *Store) Receive(ctx context.Context, rw io.ReadWriter, options ExportOptions) error {
+	options.Limits = options.orDefaults()
 	if closer, ok := rw.(io.Closer); ok {
 		defer context.AfterFunc(ctx, func() { closer.Close() })()
 	}
-	stream := &watched{ctx: ctx, rw: rw, stall: limits.Stall}
+	stream := &watched{ctx: ctx, rw: rw, stall: options.Stall}
 	defer stream.setDeadline(time.Time{})
-	in, out := &decoder{r: bufio.NewReaderSize(stream, 16<<10)}, encoder{bufio.NewWriter(stream)}
-	if version := in.uint("the version", protocolVersion); version != protocolVersion {
-		in.fail(malformed("unknown version %d", version))
+	x := &export{ExportOptions: options, ctx: ctx, store: s}
+	x.in, x.out = &decoder{r: bufio.NewReaderSize(stream, 16<<10)}, encoder{bufio.NewWriter(stream)}
+	if version := x.in.uint("the version", protocolVersion); version != protocolVersion {
+		x.in.fail(malformed("unknown version %d", version))
 	}
-	tag := in.tag(tagItem)
-	if in.err != nil {
-		return in.err
+	tag := x.in.tag(tagItem)
+	if x.in.err != nil {
+		return x.in.err
 	}
 	if tag == tagEnd && !s.store.Exists() {
-		out.uint(0)
-		out.uint(tagEnd)
-		return out.Flush()
+		x.out.uint(askNothing)
+		return x.out.Flush()
 	}
-	err := s.receive(ctx, in, out, tag, limits, paths)
+	err := x.receive(tag)
 	if err == nil {
 		// The result is safe whether or not the guest hears so, and what this
 		// sweep cannot free, the next one will.
-		out.uint(tagEnd)
-		_ = out.Flush()
+		x.out.uint(askNothing)
+		_ = x.out.Flush()
 		_ = s.store.Sweep()
 	}
 	return err
 }
 
-func (s *Store) receive(ctx context.Context, in *decoder, out encoder, tag uint64, limits Limits, fetch []string) error {
+// An export is one Receive under way.
+type export struct {
+	ExportOptions
+	ctx      context.Context
+	store    *Store
+	in       *decoder
+	out      encoder
+	previous *delta.Set
+	mirror   *hostfs.Tree
+	packs    *blob.Packs
+
+	// result is of the latest list that was read.
+	result delta.Result
+	// fetched holds the content that was received beside it.
+	fetched map[string]Node
+	// work holds the paths that the ignore rules cover in vain, and the folders above them.
+	work map[string]bool
+	// guestIgnores is nil unless the guest has edited the rules.
+	guestIgnores func(path string, dir bool) bool
+}
+
+func (x *export) receive(firstTag uint64) (err error) {
+	s := x.store
 	if err := statefile.MkdirAll(s.store.Dir); err != nil {
 		return err
 	}
-	previous, err := s.store.OpenForExport()
-	if err != nil {
+	if x.previous, err = s.store.OpenAnyway(); err != nil {
 		return err
 	}
-	defer previous.Close()
-	mirror, err := hostfs.Open(s.lower.Tree, s.simulation)
-	if err != nil {
+	defer x.previous.Close()
+	if x.mirror, err = hostfs.Open(s.lower.Tree, s.simulation); err != nil {
 		return fmt.Errorf("open the sandbox's copy of the project: %w", err)
 	}
-	defer mirror.Close()
-	wanted := slices.Compact(slices.Sorted(slices.Values(slices.Concat(previous.Result.Wanted, fetch))))
-	list := newListing(ctx, s.lower, mirror, previous, wanted, limits)
-	for ; tag == tagItem; tag = in.tag(tagItem) {
-		if item := in.item(); in.err == nil {
-			in.fail(list.add(item))
+	defer x.mirror.Close()
+	if x.packs, err = x.previous.Packs(); err != nil {
+		return err
+	}
+	x.result.Wanted = slices.Compact(slices.Sorted(slices.Values(slices.Concat(x.previous.Result.Wanted, x.Fetch))))
+	if err := x.readList(firstTag); err != nil {
+		return err
+	}
+	if err := x.findWork(); err != nil {
+		return err
+	}
+	return x.save()
+}
+
+// ErrDiskDiffers marks an export that was refused because it would replace stored work with something else.
+var ErrDiskDiffers = errors.New("the sandbox's disk is damaged")
+
+func (x *export) save() error {
+	stored := x.previous.Result
+	for i := 0; x.Unchanged && i < len(stored.Entries); i++ {
+		was := &stored.Entries[i]
+		if was.Ignored || was.Never != "" || was.Node == was.Lower {
+			continue
+		}
+		if now, listed := delta.Find(x.result.Entries, was.Path); !listed && was.Node.Type != Folder || listed && now.Node != was.Node && !now.Withheld {
+			return fmt.Errorf("%w: it no longer holds %.200q as that was stored", ErrDiskDiffers, was.Path)
 		}
 	}
-	if in.err != nil {
-		return in.err
+	same := slices.Equal(x.result.Entries, stored.Entries) && slices.Equal(x.result.Wanted, stored.Wanted)
+	if same && !x.previous.Damaged && x.store.arrival == nil {
+		return nil
+	}
+	if x.Flush != nil {
+		if err := x.Flush(); err != nil {
+			return err
+		}
+	}
+	if x.store.arrival != nil {
+		return x.store.arrival(x.result)
+	}
+	return x.store.store.SaveResult(x.result)
+}
+
+// eachItem reads a list whose first tag has been read.
+func (x *export) eachItem(tag uint64, take func(Item) error) error {
+	for ; tag == tagItem; tag = x.in.tag(tagItem) {
+		if item := x.in.item(); x.in.err == nil {
+			x.in.fail(take(item))
+		}
+	}
+	return x.in.err
+}
+
+// askList has the guest start its list again, and returns the first tag.
+func (x *export) askList() uint64 {
+	x.out.uint(askList)
+	x.in.fail(x.out.Flush())
+	return x.in.tag(tagItem)
+}
+
+// readList makes the result from the guest's list and the content that it names.
+func (x *export) readList(firstTag uint64) error {
+	list := newListing(x)
+	if err := x.eachItem(firstTag, list.add); err != nil {
+		return err
 	}
 	entries, err := list.finish()
 	if err != nil {
 		return err
 	}
-	packs, err := previous.Packs()
-	if err != nil {
+	if err := x.receiveContent(entries); err != nil {
 		return err
 	}
-	if err := receiveContent(in, out, entries, previous, packs, limits.Bytes); err != nil {
-		return err
-	}
-	result := delta.Result{Wanted: wanted, Entries: make([]delta.Entry, 0, len(entries))}
+	x.result.Entries = make([]delta.Entry, 0, len(entries))
 	for _, e := range entries {
-		if e.Node != e.Lower || e.Never != "" || e.Setuid {
-			result.Entries = append(result.Entries, e.Entry)
+		if e.Node != e.Lower || e.Never != "" || e.Setuid || e.ofDatabase {
+			x.result.Entries = append(x.result.Entries, e.Entry)
 		}
 	}
-	slices.SortFunc(result.Entries, func(a, b delta.Entry) int { return delta.ComparePaths(a.Path, b.Path) })
-	if err := s.Durability.beforeSave(previous, result); err != nil {
-		return err
+	slices.SortFunc(x.result.Entries, func(a, b delta.Entry) int { return delta.ComparePaths(a.Path, b.Path) })
+	return nil
+}
+
+// known returns the hash of a listed file whose content need not be sent.
+func (x *export) known(e *entry) (Node, bool) {
+	if n, ok := x.fetched[e.Path]; ok {
+		return n, true
 	}
-	if slices.Equal(result.Entries, previous.Result.Entries) && slices.Equal(wanted, previous.Result.Wanted) && !previous.Damaged {
-		return nil
+	if earlier, ok := delta.Find(x.result.Entries, e.Path); ok && earlier.Node.Type == File && !earlier.Withheld && earlier.Never == "" {
+		return earlier.Node, true
 	}
-	return s.store.SaveResult(result)
+	stored, _ := delta.Find(x.previous.Result.Entries, e.Path)
+	return stored.Node, e.Stamp != 0 && e.Stamp == stored.Stamp && e.Node.Size == stored.Node.Size && x.packs.Has(stored.Node.Hash)
 }
 
 // receiveContent asks for the files that the store lacks, and fills in their hashes.
-func receiveContent(in *decoder, out encoder, entries []*entry, previous *delta.Set, packs *blob.Packs, limit int64) error {
+func (x *export) receiveContent(entries []*entry) error {
 	var missing []*entry
 	var largest *entry
-	room := limit
+	room := x.Bytes
 	for _, e := range entries {
-		if e.Node.Type != File || e.Withheld || e.Never != "" {
+		if e.Node.Type != File || e.Withheld || e.Never != "" || e.unlisted {
 			continue
 		}
 		if largest == nil || e.Node.Size > largest.Node.Size {
 			largest = e
 		}
 		if e.Node.Size > room {
-			return tooLarge(limit, largest.Path)
+			return tooLarge(x.Bytes, largest.Path)
 		}
 		room -= e.Node.Size
-		known, _ := delta.Find(previous.Result.Entries, e.Path)
-		if e.Stamp != 0 && e.Stamp == known.Stamp && e.Node.Size == known.Node.Size && packs.Has(known.Node.Hash) {
-			e.Node.Hash = known.Node.Hash
+		if n, ok := x.known(e); ok {
+			e.Node.Hash, e.Node.Size = n.Hash, n.Size
 		} else {
 			missing = append(missing, e)
 		}
 	}
-	out.uint(uint64(len(missing)))
-	for _, e := range missing {
-		out.uint(uint64(e.ordinal))
+	if len(missing) == 0 {
+		return nil
 	}
-	if err := out.Flush(); err != nil {
+	x.out.uint(askContent)
+	x.out.uint(uint64(len(missing)))
+	for _, e := range missing {
+		x.out.uint(uint64(e.ordinal))
+	}
+	if err := x.out.Flush(); err != nil {
 		return fmt.Errorf("ask the guest for its files: %w", err)
 	}
-	pack := packs.NewWriter()
+	pack := x.packs.NewWriter()
 	defer pack.Close()
 	for _, e := range missing {
 		// A file may have grown since it was listed, into whatever room is left.
-		file := content{in: in, room: room + e.Node.Size, limit: limit}
+		file := content{in: x.in, room: room + e.Node.Size, limit: x.Bytes}
 		hash, size, err := pack.Put(&file, e.Lower.Hash)
 		if err != nil {
 			return err

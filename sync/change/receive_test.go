@@ -120,7 +120,7 @@ func TestWhatIsNeverAppliedIsListedAndNotRead(t *testing.T) {
 	wantChanges(t, store, "added clone/.Git, never", "added pipe, never", "mode run, never", "modified sub/.git, never")
 	count, err := store.Count()
 	must(t, err)
-	treetest.Equal(t, "the count", count, change.Count{Never: 4})
+	treetest.Equal(t, "the count", count, change.Count{Never: 4, Repositories: 2})
 }
 
 func TestLargeIgnoredOutputIsWithheldUntilFetched(t *testing.T) {
@@ -213,12 +213,12 @@ func TestASilentGuestIsGivenUpOn(t *testing.T) {
 	store := newStore(t, nil)
 	host, guest := net.Pipe()
 	defer guest.Close()
-	if err := store.Receive(t.Context(), host, change.Limits{Stall: time.Millisecond}); err == nil || !strings.Contains(err.Error(), "silent") {
+	if err := store.Receive(t.Context(), host, change.ExportOptions{Limits: change.Limits{Stall: time.Millisecond}}); err == nil || !strings.Contains(err.Error(), "silent") {
 		t.Errorf("after a stall: %v", err)
 	}
 	ctx, cancel := context.WithTimeout(t.Context(), time.Millisecond)
 	defer cancel()
-	if err := store.Receive(ctx, host, change.Limits{}); !errors.Is(err, context.DeadlineExceeded) {
+	if err := store.Receive(ctx, host, change.ExportOptions{}); !errors.Is(err, context.DeadlineExceeded) {
 		t.Errorf("after the context ended: %v", err)
 	}
 }

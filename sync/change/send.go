@@ -2,71 +2,127 @@ package change
 
 import (
 	"bufio"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"iter"
+	"path"
+	"strings"
+
+	"bromure/sync/internal/gitindex"
 )
 
-// Send lists items to the host, then sends the content that the host asks for,
-// and returns once the host has stored it all. When open fails with
-// fs.ErrNotExist, the file counts as deleted. Any other error, from items or
-// from open, is passed to the host, which keeps its previous result.
-func Send(rw io.ReadWriter, items iter.Seq2[Item, error], open func(path string) (io.ReadCloser, error)) error {
-	out, in := encoder{bufio.NewWriterSize(rw, 32<<10)}, bufio.NewReader(rw)
-	out.uint(protocolVersion)
-	var paths []string
-	for item, err := range items {
+// A Source is the guest's project, as an export reads it.
+type Source struct {
+	Items iter.Seq2[Item, error]
+	// When Open fails with fs.ErrNotExist, the file counts as deleted.
+	Open func(path string) (io.ReadCloser, error)
+	// Tracked lists what the guest's git tracks at or below path. It may be nil.
+	Tracked func(path string) []string
+	// Exclude returns git's info/exclude as it was and as it is, or nothing if it is unchanged. It may be nil.
+	Exclude func() (was, now string)
+}
+
+// Send lists the items to the host, answers its questions, and returns once it
+// has stored everything. An error of the source's is passed to the host, which
+// keeps its previous result.
+func Send(rw io.ReadWriter, source Source) error {
+	s := sender{Source: source, out: encoder{bufio.NewWriterSize(rw, 32<<10)}, in: &decoder{r: bufio.NewReader(rw)}}
+	s.out.uint(protocolVersion)
+	for item, err := range source.Items {
 		if err != nil {
-			return sendError(out, err)
+			return sendError(s.out, err)
 		}
-		if isDraft(item.Path) {
+		if path.Base(item.Path) == draftName {
 			continue
 		}
-		if err := out.item(item); err != nil {
+		if err := s.out.item(item); err != nil {
 			return err
 		}
-		paths = append(paths, item.Path)
+		s.items = append(s.items, item)
 	}
-	out.uint(tagEnd)
-	if err := out.Flush(); err != nil {
-		return err
+	s.out.uint(tagEnd)
+	for {
+		if err := s.out.Flush(); err != nil {
+			return err
+		}
+		question := s.in.uint("a question", askGit)
+		if s.in.err != nil {
+			return fmt.Errorf("the host did not store the changes: %w", s.in.err)
+		}
+		if question == askNothing {
+			return nil
+		}
+		if err := s.answer(question); err != nil {
+			return sendError(s.out, err)
+		}
 	}
-	wanted, err := readRequest(in, paths)
-	if err != nil {
-		return fmt.Errorf("the host did not take the list of changes: %w", err)
+}
+
+type sender struct {
+	Source
+	out    encoder
+	in     *decoder
+	items  []Item
+	buffer []byte
+}
+
+// answer reads all of a question before it writes, since the host does not read meanwhile.
+func (s *sender) answer(question uint64) error {
+	if s.buffer == nil {
+		s.buffer = make([]byte, chunkSize)
 	}
-	if len(wanted) > 0 {
-		buffer := make([]byte, chunkSize)
-		for _, path := range wanted {
-			if err := sendContent(out, path, open, buffer); err != nil {
-				return sendError(out, err)
+	if question == askList {
+		for _, item := range s.items {
+			if err := s.out.item(item); err != nil {
+				return err
 			}
 		}
-		if err := out.Flush(); err != nil {
-			return err
+		s.out.uint(tagEnd)
+		return nil
+	}
+	var paths []string
+	for count := s.in.uint("a count", uint64(len(s.items))); count > 0 && s.in.err == nil; count-- {
+		if question == askGit {
+			paths = append(paths, s.in.string("a path's length", maxPath))
+		} else {
+			paths = append(paths, s.items[s.in.uint("an ordinal", uint64(len(s.items)-1))].Path)
 		}
 	}
-	if _, err := in.ReadByte(); err != nil {
-		return fmt.Errorf("the host did not store the changes: %w", err)
+	if s.in.err != nil {
+		return s.in.err
+	}
+	if question == askGit {
+		return s.sendGit(paths)
+	}
+	for _, path := range paths {
+		if err := sendContent(s.out, path, s.Open, s.buffer); err != nil {
+			return err
+		}
 	}
 	return nil
 }
 
-func readRequest(in *bufio.Reader, paths []string) (wanted []string, err error) {
-	count, err := binary.ReadUvarint(in)
-	for ; err == nil && count > 0; count-- {
-		var ordinal uint64
-		if ordinal, err = binary.ReadUvarint(in); err == nil {
-			if ordinal >= uint64(len(paths)) {
-				return nil, errors.New("it asked for a file that was not listed")
-			}
-			wanted = append(wanted, paths[ordinal])
+func (s *sender) sendGit(paths []string) error {
+	var was, now string
+	if s.Exclude != nil {
+		was, now = s.Exclude()
+	}
+	for _, text := range []string{was, now} {
+		open := func(string) (io.ReadCloser, error) { return io.NopCloser(strings.NewReader(text)), nil }
+		if err := sendContent(s.out, "", open, s.buffer); err != nil {
+			return err
 		}
 	}
-	return wanted, err
+	for i := 0; i < len(paths) && s.Tracked != nil; i++ {
+		for _, tracked := range s.Tracked(paths[i]) {
+			s.out.uint(tagData)
+			s.out.string(tracked)
+		}
+	}
+	s.out.uint(tagEnd)
+	return nil
 }
 
 func sendContent(out encoder, path string, open func(string) (io.ReadCloser, error), buffer []byte) error {
@@ -104,4 +160,17 @@ func sendError(out encoder, cause error) error {
 	out.string(message[:min(len(message), maxMessage)])
 	_ = out.Flush()
 	return cause
+}
+
+// IndexPaths lists what a git index tracks, for a [Source]. A damaged one tracks nothing.
+func IndexPaths(content []byte, gitDir string) (paths []string) {
+	for _, format := range []gitindex.Hash{gitindex.SHA1, gitindex.SHA256} {
+		if index, err := gitindex.Parse(content, gitDir, format); err == nil {
+			for i := range index.Entries {
+				paths = append(paths, index.Entries[i].Path)
+			}
+			break
+		}
+	}
+	return paths
 }

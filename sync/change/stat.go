@@ -13,12 +13,12 @@ type Stat struct {
 func (s *Set) Stats() ([]Stat, error) {
 	stats := make([]Stat, len(s.rows()))
 	for i, row := range s.rows() {
-		text, err := s.set.Compare(row.Change)
+		text, err := s.set.Compare(*row.Change)
 		if err != nil {
 			return nil, err
 		}
 		added, removed := diff.Count(text.Edits)
-		stats[i] = Stat{row.Change, added, removed, text.Binary() || text.TooLarge}
+		stats[i] = Stat{*row.Change, added, removed, text.Binary() || text.TooLarge}
 	}
 	return stats, nil
 }

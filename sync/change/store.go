@@ -2,6 +2,8 @@ package change
 
 import (
 	"path/filepath"
+	"slices"
+	"strings"
 	"sync"
 
 	"bromure/sync/internal/delta"
@@ -12,21 +14,26 @@ import (
 type Lower struct {
 	Tree string // its copy of the project
 	// Ignored reports output that the project's ignore rules cover, and LeftOut
-	// what was kept from the guest. Only Receive and Fetch call them. Nil means never.
+	// what was kept from the guest. Only Receive calls them. Nil means never.
 	Ignored func(path string, dir bool) bool
 	LeftOut func(path string) bool
 	// IgnoredAfter returns Ignored as it is once the guest has edited the rules:
 	// the .gitignore of these folders, and info/exclude. Nil means that no edit matters.
 	IgnoredAfter func(gitignores map[string]string, oldExclude, newExclude string) func(path string, dir bool) bool
+	// Installed reports a path in a folder of installed dependencies. Nil means never.
+	Installed func(path string) bool
+	// Project, if set, stands in for a damaged file of the mirror where it has the same content.
+	Project string
+	// Damaged, if set, is called when such a file is found.
+	Damaged func()
 }
 
 // Store holds one sandbox's changes. Several processes may use it at once.
 type Store struct {
-	// Durability applies to the exports that this value receives.
-	Durability Durability
-
 	store delta.Store
 	lower Lower
+	// arrival, during an intake, stores the result in place of SaveResult.
+	arrival func(delta.Result) error
 
 	simulation hostfs.Simulation // of the mirror's disk
 }
@@ -43,7 +50,20 @@ func OpenStore(dir string, lower Lower) (*Store, error) {
 	if lower.LeftOut == nil {
 		lower.LeftOut = func(string) bool { return false }
 	}
-	return &Store{store: delta.Store{Dir: dir, Tree: lower.Tree}, lower: lower}, nil
+	if lower.Installed == nil {
+		lower.Installed = func(string) bool { return false }
+	}
+	return &Store{store: delta.Store{Dir: dir, Tree: lower.Tree, Project: lower.Project, MirrorDamaged: lower.Damaged}, lower: lower}, nil
+}
+
+// Incomplete reports whether stored work is lost that another export could supply.
+func (s *Store) Incomplete() bool {
+	set, err := s.store.OpenAnyway()
+	if err != nil {
+		return false
+	}
+	defer set.Close()
+	return set.Incomplete()
 }
 
 // Dir returns the store's folder.
@@ -57,6 +77,13 @@ type Count struct {
 	Work    int // while there is any, the sandbox is undecided
 	Ignored int
 	Never   int
+	// Repositories counts those among Never that are a .git, which may hold commits.
+	Repositories int
+}
+
+// Plus adds two counts.
+func (c Count) Plus(other Count) Count {
+	return Count{c.Work + other.Work, c.Ignored + other.Ignored, c.Never + other.Never, c.Repositories + other.Repositories}
 }
 
 // Count counts the rows that [Set.Changes] would list.
@@ -71,6 +98,9 @@ func (s *Store) Count() (Count, error) {
 		switch {
 		case row.Never != "":
 			count.Never++
+			if slices.ContainsFunc(strings.Split(row.Path, "/"), delta.IsGitName) {
+				count.Repositories++
+			}
 		case row.Ignored:
 			count.Ignored++
 		default:
@@ -92,10 +122,7 @@ func (s *Store) Pending() (*Set, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Set{set, sync.OnceValue(func() []delta.Row {
-		rows, _ := delta.Rows(set.Changes())
-		return set.FindRenames(rows)
-	})}, nil
+	return &Set{set, sync.OnceValue(func() []delta.Row { return set.List(set.Changes()) })}, nil
 }
 
 // Close releases the set's content.
@@ -107,7 +134,7 @@ func (s *Set) Close() error { return s.set.Close() }
 func (s *Set) Changes() []Change {
 	changes := make([]Change, len(s.rows()))
 	for i, row := range s.rows() {
-		changes[i] = row.Change
+		changes[i] = *row.Change
 	}
 	return changes
 }

@@ -9,7 +9,6 @@ import (
 	"math"
 	"os"
 	"path"
-	"strings"
 )
 
 // The exchange that sends the host's edits in, encoded as an export is:
@@ -17,13 +16,8 @@ import (
 //	host:  (tagItem, old item, its hash, new item, the new file's bytes)..., tagEnd
 //	guest: for each, 1 if it was made and 0 if not
 
-// draftsName is where edits wait in the guest's project until they are made.
-const draftsName = ".bromure-incoming"
-
-// isDraft reports what belongs to an intake, and so to no export.
-func isDraft(name string) bool {
-	return strings.HasPrefix(name, draftsName+"/") || path.Base(name) == draftsName
-}
+// draftName is where an edit waits, beside its place in the guest. No export lists it.
+const draftName = ".bromure-incoming"
 
 // An edit replaces old at a path, if that is what stands there.
 type edit struct {
@@ -76,10 +70,12 @@ func Update(rw io.ReadWriter, project *os.Root, uid, gid int) error {
 var errMovedOn = errors.New("it has changed since the export")
 
 func (e edit) make(project *os.Root, content io.Reader, uid, gid int) error {
-	draft := path.Join(path.Dir(e.path), draftsName)
+	draft := path.Join(path.Dir(e.path), draftName)
+	// One that a crash left would keep its folder from being removed.
+	_ = project.Remove(draft)
+	_ = project.Remove(path.Join(e.path, draftName))
 	if e.new.Type == File || e.new.Type == Symlink {
 		// Written first, so that the check comes as late as it can.
-		_ = project.Remove(draft)
 		defer func() { _ = project.Remove(draft) }()
 		if err := writeDraft(project, draft, e.new, content); err != nil {
 			return err

@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"bromure/sync/statefile"
 )
 
 const (
@@ -22,11 +24,11 @@ const (
 
 // Collect stores the guest's new commits in dir, a folder of its own, in place
 // of the last collection. The first root is the project. With nothing new it
-// runs git once in the guest for each repository, and once for the worktrees.
+// runs git twice in the guest for each repository.
 //
 // A repository whose commits cannot be fetched or fail the checks is no error:
 // it keeps what was collected before, and is named in [History.Problems].
-func Collect(ctx context.Context, dir string, roots []Root, run Runner, limits Limits) (*History, error) {
+func Collect(ctx context.Context, dir string, roots []Root, guest Guest, limits Limits) (*History, error) {
 	if len(roots) == 0 {
 		return nil, errors.New("no project to collect commits from")
 	}
@@ -52,7 +54,7 @@ func Collect(ctx context.Context, dir string, roots []Root, run Runner, limits L
 	}
 	var repos []repo
 	for _, l := range locations {
-		c := collector{dir: dir, root: roots[0].Path, run: run, limits: limits, location: l}
+		c := collector{dir: dir, root: roots[0].Path, run: guest.Run, limits: limits, location: l}
 		last := cmp.Or(before.repo(l.Path), &repo{location: l})
 		r, err := c.collect(ctx, last)
 		if ctx.Err() != nil {
@@ -62,15 +64,17 @@ func Collect(ctx context.Context, dir string, roots []Root, run Runner, limits L
 			r = *last
 			r.Problem = fmt.Sprintf("cannot collect the commits of %s: %s", l.describe(), oneLine(err.Error()))
 		}
-		if stray := c.strayWorktree(ctx); stray != "" && r.Problem == "" {
-			r.location, r.Problem = l, stray
-		}
-		if len(r.Commits) > 0 || r.Problem != "" {
+		if len(r.Commits) > 0 || len(r.Tags) > 0 || r.Problem != "" {
 			repos = append(repos, r)
 		}
 	}
-	if len(repos) == 0 && len(before.Repos) == 0 {
-		return &History{dir, before}, nil
+	if len(repos) == 0 && len(before.Repos) == 0 && !before.damaged {
+		return &History{dir: dir, state: before}, nil
+	}
+	if guest.Flush != nil {
+		if err := guest.Flush(); err != nil {
+			return nil, err
+		}
 	}
 
 	unlockState, err := lock(ctx, dir, stateLock)
@@ -86,7 +90,7 @@ func Collect(ctx context.Context, dir string, roots []Root, run Runner, limits L
 	if err := s.save(dir); err != nil {
 		return nil, err
 	}
-	return &History{dir, s}, nil
+	return &History{dir: dir, state: s}, nil
 }
 
 // A collector fetches from one repository in the guest.
@@ -151,7 +155,11 @@ func (c *collector) collect(ctx context.Context, last *repo) (repo, error) {
 		}
 		tips = append(tips, stashes...)
 	}
-	if len(tips) == 0 {
+	others, err := c.otherRefs(ctx)
+	if err != nil {
+		return repo{}, err
+	}
+	if len(tips)+len(others) == 0 {
 		return repo{}, nil
 	}
 
@@ -162,14 +170,19 @@ func (c *collector) collect(ctx context.Context, last *repo) (repo, error) {
 			return repo{}, err
 		}
 	}
+	more, tags, err := c.keptBy(ctx, others, slices.Concat(base, tipIDs(tips)))
+	if err != nil {
+		return repo{}, err
+	}
+	tips, r.Tags = append(tips, more...), tags
 	r.Switched = now.head.Ref != "" && now.head.Ref != r.Start.Ref &&
 		slices.ContainsFunc(start.tips, func(t tip) bool { return t.Name == now.head.name() })
 	switch r.Tips = without(tips, base); {
-	case len(r.Tips) == 0:
+	case len(r.Tips)+len(r.Tags) == 0:
 		return repo{}, nil
-	case len(r.Tips) > maxTips:
-		return repo{}, fmt.Errorf("it has more than %d new branches and stashes", maxTips)
-	case slices.Equal(r.Tips, last.Tips) && r.GuestHead == last.GuestHead:
+	case len(r.Tips) > maxTips || len(r.Tags) > maxTips:
+		return repo{}, errTooManyRefs
+	case r.sameRefs(last) && last.intact(ctx, c.dir):
 		r = *last
 		r.Problem = ""
 		return r, nil
@@ -211,7 +224,7 @@ func (c *collector) baseline(ctx context.Context, start refs) (head position, id
 
 // fetch fills a new quarantine with what r's tips have and base lacks.
 func (c *collector) fetch(ctx context.Context, r *repo, base []string) error {
-	q, err := newQuarantine(ctx, c.dir, c.location, len(r.Tips[0].ID))
+	q, err := newQuarantine(ctx, c.dir, c.location, len(r.wanted()[0]))
 	if err != nil {
 		return err
 	}
@@ -223,7 +236,7 @@ func (c *collector) fetch(ctx context.Context, r *repo, base []string) error {
 	defer pack.Close()
 	download := func(known []string) error {
 		return bounded(pack, c.limits.Bytes, func(w io.Writer) error {
-			return c.guestGit(ctx, revisions(tipIDs(r.Tips), known), w, "pack-objects", "--revs", "--stdout", "--quiet", "--delta-base-offset")
+			return c.guestGit(ctx, revisions(r.wanted(), known), w, "pack-objects", "--revs", "--stdout", "--quiet", "--delta-base-offset")
 		})
 	}
 	err = download(base)
@@ -236,14 +249,31 @@ func (c *collector) fetch(ctx context.Context, r *repo, base []string) error {
 	if err != nil {
 		return err
 	}
-	if err := pack.Sync(); err != nil {
-		return err
-	}
 	if err := q.check(ctx, pack.Name(), tipIDs(r.Tips), base); err != nil {
 		return err
 	}
 	if err := q.describe(ctx, r, base, c.limits); err != nil {
 		return err
 	}
-	return c.fetchLFS(ctx, q, r.LFS)
+	if err := q.describeTags(ctx, r, base); err != nil {
+		return err
+	}
+	if err := c.fetchLFS(ctx, q, r.LFS); err != nil {
+		return err
+	}
+	return statefile.SyncTree(q.dir)
+}
+
+// wanted lists the objects that r's refs name.
+func (r *repo) wanted() []string {
+	ids := tipIDs(r.Tips)
+	for _, t := range r.Tags {
+		ids = append(ids, t.ID)
+	}
+	return ids
+}
+
+func (r *repo) sameRefs(other *repo) bool {
+	sameTag := func(a, b Tag) bool { return a.Name == b.Name && a.ID == b.ID }
+	return slices.Equal(r.Tips, other.Tips) && r.GuestHead == other.GuestHead && slices.EqualFunc(r.Tags, other.Tags, sameTag)
 }

@@ -84,7 +84,6 @@ func TestEveryPlaceThatHoldsCommits(t *testing.T) {
 		git worktree add -q --detach ../extra main; cd ../extra; save d worktree`)
 	h := w.collectWith(w.run, Limits{})
 	equal(t, w.calls, 4)
-	wantError(t, errors.New(strings.Join(h.Problems(), "")), "extra is outside the project")
 	extra := "worktree-" + w.sh("guest/extra", "git rev-parse HEAD")[:8]
 	equal(t, w.importAs(h, "x"), []string{"x", "x-topic-x", "x-" + extra, "x-stash-0", "x-stash-1"})
 	equal(t, slices.ContainsFunc(h.Commits(), func(c Commit) bool { return c.Pending }), false)
@@ -210,12 +209,21 @@ func TestStoredFormat(t *testing.T) {
 	equal(t, commits[0].Files[0].Path, "caf\xe9")
 	equal(t, h.state.Forwards[0].Moves[0].Index[0].Path, "caf\xe9")
 
-	for content, want := range map[string]string{"\xa1\x67Version\x02": "newer bromure", "\xa1\x67Vers": "damaged", "": "damaged"} {
+	if h, err = Open("testdata/version2"); err != nil {
+		t.Fatal(err)
+	}
+	equal(t, subjects(h), []string{"b tagged"})
+	equal(t, []string{h.Tags()[0].Name, h.Tags()[0].Message}, []string{"v1", "notes\n"})
+
+	for content, want := range map[string]string{"\xa1\x67Version\x03": "newer bromure", "\xa1\x67Vers": "damaged", "": "damaged"} {
 		dir := t.TempDir()
 		if err := os.WriteFile(filepath.Join(dir, stateFile), []byte(content), 0o600); err != nil {
 			t.Fatal(err)
 		}
-		_, err := Open(dir)
+		h, err := Open(dir)
+		if err == nil {
+			err = errors.New(strings.Join(h.Problems(), ""))
+		}
 		wantError(t, err, want)
 	}
 }

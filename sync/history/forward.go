@@ -28,7 +28,9 @@ type move struct {
 	Index   []indexEdit
 }
 
-func (m move) branch(tip string) Branch { return Branch{m.Path, m.From.name(), tip, len(m.Commits)} }
+func (m move) branch(tip string) Branch {
+	return Branch{Repo: m.Path, Name: m.From.name(), Tip: tip, Commits: len(m.Commits)}
+}
 
 // forwarded returns the commits that are on the user's current branch.
 func (s *state) forwarded() map[string]bool {
@@ -84,7 +86,7 @@ func (h *History) CanFastForward(ctx context.Context) (branches []Branch, err er
 // FastForward moves the user's current branch to the guest's HEAD, in the
 // project and its submodules, and stages what the commits changed. It writes no
 // working file: call it once all changes are applied, and the tree is as clean
-// as the guest's was.
+// as the guest's was. The agent's tags on that branch come too.
 func (h *History) FastForward(ctx context.Context) (moved []Branch, notices []string, err error) {
 	err = h.locked(ctx, func() error {
 		if h.state.unfinished() == nil {
@@ -104,6 +106,12 @@ func (h *History) FastForward(ctx context.Context) (moved []Branch, notices []st
 		f.Done = true
 		for _, m := range f.Moves {
 			moved = append(moved, m.branch(m.To))
+		}
+		// A tag that cannot be made stays pending.
+		forwarded := h.state.forwarded()
+		tags, more, err := h.importTags(ctx, func(r *repo, t Tag) bool { return forwarded[t.Commit] || len(r.graph().all(t.Commit)) == 0 })
+		if moved, notices = append(moved, tags...), append(notices, more...); err != nil {
+			notices = append(notices, err.Error())
 		}
 		return h.state.save(h.dir)
 	})
@@ -182,6 +190,11 @@ func (m *move) check(ctx context.Context, r *repo, dir string) error {
 	if m.From == (position{}) && head.ID == "" {
 		m.From = head
 	}
+	// Another work tree has another branch, which will do if it is at the same commit.
+	if r.Moved && head.ID == m.From.ID {
+		m.From = head
+	}
+	m.Moved = false
 	if head != m.From {
 		return errors.New("your HEAD has moved since the sandbox began" + useBranch)
 	}
@@ -223,12 +236,15 @@ func (m move) arrived(ctx context.Context) (bool, error) {
 	case head.Ref != m.From.Ref:
 		return false, fmt.Errorf("%w; switch back to %s first", errMovedOn, m.From.name())
 	case head.ID != m.To && head.ID != m.From.ID:
-		return false, fmt.Errorf("%w; use 'git revert' or 'git reset' instead", errMovedOn)
+		return false, errBranchMovedOn
 	}
 	return head.ID == m.To, m.idle()
 }
 
-var errMovedOn = errors.New("your HEAD has moved since")
+var (
+	errMovedOn       = errors.New("your HEAD has moved since")
+	errBranchMovedOn = fmt.Errorf("%w; use 'git revert' or 'git reset' instead", errMovedOn)
+)
 
 // carryOut writes the index first: staged changes on the old commit are a
 // harmless state to be interrupted in, and the reverse is not.
@@ -266,10 +282,25 @@ func (h *History) UndoFastForward(ctx context.Context) (moved []Branch, err erro
 		return nil, err
 	}
 	defer unlock()
-	if h.state, err = loadState(h.dir); err != nil || len(h.state.Forwards) == 0 {
+	if h.state, err = h.load(); err != nil || len(h.state.Forwards) == 0 {
 		return nil, err
 	}
 	return h.takeBack(ctx)
+}
+
+// KeepFastForward gives up on undoing the last FastForward. Its commits count as imported.
+func (h *History) KeepFastForward(ctx context.Context) error {
+	return h.locked(ctx, func() error {
+		last := len(h.state.Forwards) - 1
+		if last < 0 {
+			return nil
+		}
+		for _, m := range h.state.Forwards[last].Moves {
+			h.state.Imported = append(h.state.Imported, m.Commits...)
+		}
+		h.state.Forwards = h.state.Forwards[:last]
+		return h.state.save(h.dir)
+	})
 }
 
 func (h *History) takeBack(ctx context.Context) (moved []Branch, err error) {
@@ -277,7 +308,10 @@ func (h *History) takeBack(ctx context.Context) (moved []Branch, err error) {
 	f := h.state.Forwards[last]
 	var moves []move
 	for _, m := range f.Moves {
-		_, err := m.arrived(ctx)
+		gone, err := m.leftBehind(ctx)
+		if err == nil && !gone {
+			_, err = m.arrived(ctx)
+		}
 		if errors.Is(err, errMovedOn) && !f.Done {
 			continue // the user has worked on since it was interrupted
 		}
@@ -297,17 +331,19 @@ func (h *History) takeBack(ctx context.Context) (moved []Branch, err error) {
 }
 
 func (m move) reverse(ctx context.Context) error {
-	g := m.userGit()
+	gone, err := m.leftBehind(ctx)
+	if err != nil {
+		return err
+	}
+	if gone {
+		return m.reverseBranch(ctx)
+	}
 	arrived, err := m.arrived(ctx)
 	if err != nil {
 		return err
 	}
 	if arrived {
-		target := []string{m.ref(), m.From.ID, m.To}
-		if m.From.ID == "" {
-			target = []string{"-d", m.ref(), m.To}
-		}
-		if _, err := g.output(ctx, "", append([]string{"update-ref", "-m", "bromure: undo fast-forward"}, target...)...); err != nil {
+		if err := m.resetRef(ctx); err != nil {
 			return err
 		}
 	}
@@ -315,5 +351,14 @@ func (m move) reverse(ctx context.Context) error {
 	for i, e := range m.Index {
 		edits[i] = indexEdit{e.Path, e.After, e.Before}
 	}
-	return editIndex(ctx, g, edits)
+	return editIndex(ctx, m.userGit(), edits)
+}
+
+func (m move) resetRef(ctx context.Context) error {
+	target := []string{m.ref(), m.From.ID, m.To}
+	if m.From.ID == "" {
+		target = []string{"-d", m.ref(), m.To}
+	}
+	_, err := m.userGit().output(ctx, "", append([]string{"update-ref", "-m", "bromure: undo fast-forward"}, target...)...)
+	return err
 }

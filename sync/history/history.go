@@ -17,6 +17,13 @@ import (
 // once a write to stdout fails. What it writes is not trusted.
 type Runner func(ctx context.Context, args []string, stdin io.Reader, stdout io.Writer) error
 
+// A Guest is what Collect needs of a running sandbox.
+type Guest struct {
+	Run Runner
+	// Flush makes the guest's disk durable, so that no later collection finds less. It may be nil.
+	Flush func() error
+}
+
 // A Root is one folder of the frozen mirror that the guest started from.
 type Root struct {
 	Path string // where it is, on the host and in the guest
@@ -41,9 +48,19 @@ type Commit struct {
 	Time    time.Time
 	Message string
 	Files   []File // against the first parent
-	Ref     string // where it was found: a branch's name, "HEAD" or "stash@{N}"
+	Ref     string // where it was found: a branch's or a tag's name, another ref, "HEAD" or "stash@{N}"
 	Stash   bool   // part of a stash, and of no branch
 	Pending bool   // not yet imported or fast-forwarded to
+}
+
+// A Tag is one that the agent made or moved. Its text comes from the guest.
+type Tag struct {
+	Name    string
+	Repo    string // as in Commit
+	ID      string // of the tag's own object, if it is annotated
+	Commit  string
+	Message string
+	Pending bool
 }
 
 // A File is a path that a commit changes.
@@ -65,10 +82,11 @@ type Concern struct {
 	Reason  string
 }
 
-// A Branch is one that was, or would be, made or moved on the host.
+// A Branch is one that was, or would be, made or moved on the host; or a tag that was made there.
 type Branch struct {
 	Repo    string // as in Commit
 	Name    string // "HEAD" when detached
 	Tip     string
 	Commits int // how many new commits it holds
+	Tag     bool
 }

@@ -3,6 +3,7 @@ package history
 import (
 	"bufio"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -16,6 +17,8 @@ import (
 // name-SUFFIX for each other branch and stash that adds to it. A submodule gets
 // branches of its own. No existing branch, index, config or working file
 // changes, and repeating an import, whole or interrupted, is harmless.
+//
+// The agent's tags come too.
 func (h *History) Import(ctx context.Context, name string) (made []Branch, notices []string, err error) {
 	if err := h.nothingToBring(); err != nil {
 		return nil, nil, err
@@ -37,7 +40,9 @@ func (h *History) Import(ctx context.Context, name string) (made []Branch, notic
 				h.state.Imported = append(h.state.Imported, g.reach(b.Tip, seen)...)
 			}
 		}
-		return h.state.save(h.dir)
+		tags, more, err := h.importTags(ctx, func(*repo, Tag) bool { return true })
+		made, notices = append(made, tags...), append(notices, more...)
+		return errors.Join(err, h.state.save(h.dir))
 	})
 	return made, append(notices, h.Problems()...), err
 }
@@ -94,7 +99,7 @@ func (p *importPlan) nameBranches(name string, home map[string]bool) {
 			branch = stem + "-" + strconv.Itoa(n)
 		}
 		taken[strings.ToLower(branch)] = true
-		p.branches = append(p.branches, Branch{r.Path, branch, t.ID, len(g.all(t.ID))})
+		p.branches = append(p.branches, Branch{Repo: r.Path, Name: branch, Tip: t.ID, Commits: len(g.all(t.ID))})
 		if t.Stash {
 			p.stashes = append(p.stashes, branch)
 		}

@@ -194,7 +194,7 @@ func TestCollectOverARealMirror(t *testing.T) {
 		roots = append(roots, Root{root.GuestPath, filepath.Join(m.ShareDir(), root.Name)})
 	}
 	w.guest("cd sub; save b two")
-	h, err := Collect(t.Context(), w.store(), roots, w.run, Limits{})
+	h, err := Collect(t.Context(), w.store(), roots, Guest{Run: w.run}, Limits{})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -14,6 +14,8 @@ import (
 	"strings"
 
 	"github.com/google/renameio/v2"
+
+	"bromure/sync/statefile"
 )
 
 const (
@@ -73,7 +75,7 @@ func (o lfsObject) write(store string, r io.Reader) error {
 	if err := f.CloseAtomicallyReplace(); err != nil {
 		return err
 	}
-	return syncPath(dir)
+	return statefile.Sync(dir)
 }
 
 // sendLFS prints "+" and the content, or "-", for each path on its input. As an

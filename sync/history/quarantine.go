@@ -39,12 +39,7 @@ func newQuarantine(ctx context.Context, parent string, l location, idLength int)
 			return quarantine{}, err
 		}
 	}
-	return q, filepath.WalkDir(dir, func(path string, _ fs.DirEntry, err error) error {
-		if err != nil {
-			return err
-		}
-		return syncPath(path)
-	})
+	return q, nil
 }
 
 // borrowFrom makes the old history readable. The mirror keeps it safe from the
@@ -85,14 +80,23 @@ func (q quarantine) check(ctx context.Context, pack string, tips, base []string)
 	if _, err := q.output(ctx, revisions(tips, base), "rev-list", "--objects", "--quiet", "--stdin"); err != nil {
 		return fmt.Errorf("their history is incomplete: %w", err)
 	}
-	return syncPath(filepath.Dir(pack))
+	return nil
+}
+
+// intact reports whether r's quarantine still has what it was filled with.
+func (r *repo) intact(ctx context.Context, dir string) bool {
+	if r.Quarantine == "" {
+		return true
+	}
+	objects, err := r.quarantine(dir).objects(ctx, r.wanted())
+	return errors.Is(err, errNoGit) || err == nil && len(present(r.wanted(), objects)) == len(r.wanted())
 }
 
 // removeUnusedQuarantines clears away replaced, refused and interrupted
 // collections. What it cannot remove goes with the sandbox.
 func removeUnusedQuarantines(dir string) {
 	s, err := loadState(dir)
-	if err != nil {
+	if err != nil || s.damaged {
 		return
 	}
 	entries, _ := os.ReadDir(dir)

@@ -16,6 +16,7 @@ import (
 // shown. Those and UndoFastForward must not run beside its other methods.
 type History struct {
 	dir   string
+	root  string // where the project now is; empty for where it was
 	state state
 }
 
@@ -30,18 +31,27 @@ func Open(dir string) (*History, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &History{dir, s}, nil
+	return &History{dir: dir, state: s}, nil
 }
 
-// Pending reports whether a commit or stash has not come home, or could not be
-// collected.
+// Pending reports whether a commit, stash or tag has not come home, or could not
+// be collected.
 func (h *History) Pending() bool {
-	return len(h.Problems()) > 0 || slices.ContainsFunc(h.Commits(), func(c Commit) bool { return c.Pending })
+	return len(h.Problems()) > 0 || slices.ContainsFunc(h.Commits(), func(c Commit) bool { return c.Pending }) ||
+		slices.ContainsFunc(h.Tags(), func(t Tag) bool { return t.Pending })
+}
+
+// Incomplete reports whether something is lost that another collection could supply.
+func (h *History) Incomplete(ctx context.Context) bool {
+	return h.state.damaged || slices.ContainsFunc(h.state.Repos, func(r repo) bool { return !r.intact(ctx, h.dir) })
 }
 
 // Problems returns one line for each repository whose commits could not be
 // collected. They are still on the sandbox's disk.
 func (h *History) Problems() (lines []string) {
+	if h.state.damaged {
+		lines = append(lines, filepath.Join(h.dir, stateFile)+" is damaged, so the commits must be read from the sandbox's disk again")
+	}
 	for _, r := range h.state.Repos {
 		if r.Problem != "" {
 			lines = append(lines, r.Problem)
@@ -128,7 +138,7 @@ func (h *History) locked(ctx context.Context, change func() error) error {
 		return err
 	}
 	defer unlock()
-	s, err := loadState(h.dir)
+	s, err := h.load()
 	if err != nil {
 		return err
 	}
@@ -141,7 +151,7 @@ func (h *History) locked(ctx context.Context, change func() error) error {
 
 // nothingToBring explains an empty history.
 func (h *History) nothingToBring() error {
-	if len(h.Commits()) > 0 {
+	if len(h.Commits())+len(h.Tags()) > 0 {
 		return nil
 	}
 	if problems := h.Problems(); len(problems) > 0 {

@@ -16,8 +16,7 @@ const (
 )
 
 // listRefs is one command for every work tree's HEAD, the branches and the
-// newest stash, since each git process is slow under emulation. Tags and
-// remote-tracking branches are left out: they come from fetching.
+// newest stash, since each git process is slow under emulation.
 func listRefs() []string {
 	return []string{
 		"log", "--no-walk=unsorted", "--no-color", "--no-show-signature", "--format=%H %D", "--decorate=full",
@@ -35,7 +34,10 @@ type refs struct {
 	stash string
 }
 
-var errGarbage = errors.New("the guest's git gave an answer that makes no sense")
+var (
+	errGarbage     = errors.New("the guest's git gave an answer that makes no sense")
+	errTooManyRefs = fmt.Errorf("it has more than %d new branches, stashes or tags", maxTips)
+)
 
 func parseRefs(out string) (refs, error) {
 	var r refs

@@ -6,17 +6,17 @@ import (
 	"fmt"
 	"io/fs"
 	"math"
-	"os"
 	"path/filepath"
 	"time"
 
 	"github.com/fxamacker/cbor/v2"
 	"github.com/gofrs/flock"
-	"github.com/google/renameio/v2"
+
+	"bromure/sync/statefile"
 )
 
 const (
-	formatVersion = 1
+	formatVersion = 2
 	stateFile     = "commits.cbor"
 )
 
@@ -27,6 +27,9 @@ type state struct {
 	Repos    []repo    // those with new commits or a problem, submodules last
 	Imported []string  // IDs of the commits that are on a branch made by Import
 	Forwards []forward // oldest first
+	Tagged   []string  `cbor:",omitempty"` // the keys of the tags that have come home
+
+	damaged bool // neither copy could be read
 }
 
 // A repo is the project's repository or a submodule's, and what came from it.
@@ -38,6 +41,7 @@ type repo struct {
 	Tips       []tip  // the guest's HEAD first
 	Quarantine string // a folder beside the state file; each collection makes a new one
 	Commits    []Commit
+	Tags       []Tag `cbor:",omitempty"`
 	LFS        []lfsObject
 	Problem    string // why the last collection failed; the rest is from the one before
 }
@@ -47,6 +51,8 @@ type location struct {
 	Path                                      string // relative to the project
 	Tree, GitDir, CommonDir                   string
 	FrozenTree, FrozenGitDir, FrozenCommonDir string
+	// Moved is set once the paths on the host are no longer those in the guest.
+	Moved bool `cbor:",omitempty"`
 }
 
 // A position is where a HEAD stands.
@@ -73,7 +79,8 @@ func (s *state) repo(path string) *repo {
 
 func loadState(dir string) (state, error) {
 	path := filepath.Join(dir, stateFile)
-	data, err := os.ReadFile(path)
+	content, err := statefile.Read(path)
+	data := content.Bytes
 	if errors.Is(err, fs.ErrNotExist) {
 		return state{}, nil
 	}
@@ -89,14 +96,15 @@ func loadState(dir string) (state, error) {
 		return state{}, fmt.Errorf("%s was written by a newer bromure (format %d); upgrade bromure", path, header.Version)
 	}
 	var s state
-	if mode.Unmarshal(data, &s) != nil || s.Version < 1 {
-		return state{}, fmt.Errorf("%s is damaged; remove it, and the next export collects the commits again", path)
+	// Version 1 had no checksum.
+	if mode.Unmarshal(data, &s) != nil || s.Version < 1 || s.Version > 1 && !content.Sealed {
+		return state{damaged: true}, nil
 	}
 	return s, nil
 }
 
 func (s *state) save(dir string) error {
-	s.Version = formatVersion
+	s.Version, s.damaged = formatVersion, false
 	mode, err := cbor.EncOptions{String: cbor.StringToByteString, FieldName: cbor.FieldNameToTextString, Time: cbor.TimeUnixDynamic}.EncMode()
 	if err != nil {
 		return err
@@ -105,22 +113,10 @@ func (s *state) save(dir string) error {
 	if err != nil {
 		return err
 	}
-	if err = renameio.WriteFile(filepath.Join(dir, stateFile), data, 0o600, renameio.WithTempDir(dir)); err == nil {
-		err = syncPath(dir)
-	}
-	if err != nil {
+	if err := statefile.Write(filepath.Join(dir, stateFile), data); err != nil {
 		return fmt.Errorf("cannot record the sandbox's commits: %w", err)
 	}
 	return nil
-}
-
-func syncPath(path string) error {
-	f, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	defer f.Close()
-	return f.Sync()
 }
 
 // Two locks, so that a slow collection does not hold up an import.
@@ -130,7 +126,7 @@ const (
 )
 
 func lock(ctx context.Context, dir, name string) (unlock func(), err error) {
-	if err := os.MkdirAll(dir, 0o700); err != nil {
+	if err := statefile.MkdirAll(dir); err != nil {
 		return nil, err
 	}
 	l := flock.New(filepath.Join(dir, name))

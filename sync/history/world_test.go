@@ -114,7 +114,7 @@ func (w *world) roots() []Root {
 func (w *world) collectWith(run Runner, limits Limits) *History {
 	w.Helper()
 	w.calls = 0
-	if _, err := Collect(w.Context(), w.store(), w.roots(), run, limits); err != nil {
+	if _, err := Collect(w.Context(), w.store(), w.roots(), Guest{Run: run}, limits); err != nil {
 		w.Fatal(err)
 	}
 	return w.open()

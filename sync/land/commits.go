@@ -14,7 +14,7 @@ func (v *View) Concerns() []history.Concern {
 	return v.source.History.Concerns(risk.NewClassifier(v.source.Changes.Project), v.session.Unaccepted())
 }
 
-// CheckCommits fails if a pending commit was not shown. Import and FastForward
+// CheckCommits fails if a pending commit or tag was not shown. Import and FastForward
 // call it, and a front end may do so sooner, to spare the user a question.
 func (v *View) CheckCommits() error {
 	shown, err := v.lastShown()
@@ -26,6 +26,11 @@ func (v *View) CheckCommits() error {
 			return &UnseenError{Sandbox: v.source.Name, Commit: commit.ID}
 		}
 	}
+	for _, tag := range v.source.History.Tags() {
+		if tag.Pending && !slices.Contains(shown.Commits, tag.Key()) {
+			return &UnseenError{Sandbox: v.source.Name, Tag: tag.Name}
+		}
+	}
 	return nil
 }
 
@@ -35,6 +40,14 @@ func (v *View) Import(ctx context.Context, branch string) (made []history.Branch
 		return nil, nil, err
 	}
 	return v.source.History.Import(ctx, branch)
+}
+
+// ImportTags brings the tags alone. See [history.History.ImportTags].
+func (v *View) ImportTags(ctx context.Context) (made []history.Branch, notices []string, err error) {
+	if err := v.CheckCommits(); err != nil {
+		return nil, nil, err
+	}
+	return v.source.History.ImportTags(ctx)
 }
 
 // FastForward puts the commits on the current branch. See [history.History.FastForward].

@@ -19,15 +19,19 @@ import (
 // Progress reports how far a step has come. A zero total is unknown.
 type Progress = func(step string, done, total int64)
 
-// A Source is one sandbox's stored work, and the project that it belongs in.
+// A Source is one set of a sandbox's changes, its commits, and the project that it belongs in.
 type Source struct {
 	// Name is what messages call the sandbox.
-	Name    string
-	Changes apply.Options
-	History *history.History
+	Name string
+	// Worktree names the agent's worktree that the changes are of. It is empty for those of the project.
+	Worktree string
+	Changes  apply.Options
+	History  *history.History
 	// ShownFile keeps what was last shown, for a later command to keep to.
 	// Without it, only the View itself remembers.
 	ShownFile string
+	// SiblingShown says that another source of the sandbox has been shown, so that nothing of this one lands unseen.
+	SiblingShown bool
 	// Fetch exports the sandbox again, with the content of these withheld paths.
 	Fetch func(ctx context.Context, paths []string, progress Progress) error
 }

@@ -12,14 +12,17 @@ import (
 // An UnseenError refuses work that has changed since the user looked at it.
 type UnseenError struct {
 	Sandbox string
-	// It names either paths or a commit.
-	Paths  []string
-	Commit string
+	// It names paths, a commit or a tag.
+	Paths       []string
+	Commit, Tag string
 }
 
 func (e *UnseenError) Error() string {
 	if e.Commit != "" {
 		return fmt.Sprintf("nothing was imported, because sandbox %s has made commit %.8s since you last looked", e.Sandbox, e.Commit)
+	}
+	if e.Tag != "" {
+		return fmt.Sprintf("nothing was imported, because sandbox %s has made the tag %s since you last looked", e.Sandbox, e.Tag)
 	}
 	what := e.Paths[0]
 	if others := len(e.Paths) - 1; others > 0 {
@@ -42,13 +45,16 @@ func (s Source) Show(files change.Shown) error { return s.save(s.withCommits(fil
 // WasShown reports whether anything has been shown since the sandbox's command started.
 func (s Source) WasShown() bool {
 	_, err := os.Stat(s.ShownFile)
-	return err == nil
+	return err == nil || s.SiblingShown
 }
 
 func (s Source) withCommits(shown change.Shown) change.Shown {
 	if s.History != nil {
 		for _, commit := range s.History.Commits() {
 			shown.Commits = append(shown.Commits, commit.ID)
+		}
+		for _, tag := range s.History.Tags() {
+			shown.Commits = append(shown.Commits, tag.Key())
 		}
 	}
 	return shown
@@ -72,6 +78,9 @@ func (v *View) lastShown() (*change.Shown, error) {
 	shown, err := change.LoadShown(v.source.ShownFile)
 	if err != nil {
 		return nil, fmt.Errorf("%w; run `bromure diff %s`, and then apply", err, v.source.Name)
+	}
+	if shown == nil && v.source.SiblingShown {
+		return &change.Shown{}, nil
 	}
 	return shown, nil
 }

@@ -3,7 +3,6 @@ package mirror
 import (
 	"bytes"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -12,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"bromure/sync/mirror/internal/ignore"
+	"bromure/sync/statefile"
 )
 
 // A filter holds the user's choices of what to mirror.
@@ -34,7 +34,7 @@ func newFilter(root, storeDir string, options Options) (*filter, error) {
 	if f.hide, err = parsePatterns(root, "--hide", options.Hide); err != nil {
 		return nil, err
 	}
-	if err := os.MkdirAll(storeDir, 0o700); err != nil {
+	if err := statefile.MkdirAll(storeDir); err != nil {
 		return nil, storeError(storeDir, err)
 	}
 	if resolved, err := filepath.EvalSymlinks(storeDir); err == nil {
@@ -102,20 +102,22 @@ func patternFor(path string) string {
 	return "'" + string(pattern) + "'"
 }
 
+var dependencyFolders = []string{
+	"node_modules", "bower_components", "jspm_packages", ".pnpm-store", ".venv", "__pycache__", "__pypackages__",
+	".tox", ".nox", ".mypy_cache", ".pytest_cache", ".ruff_cache", ".gradle", ".terraform", ".dart_tool",
+}
+
 // dependencyFolder reports whether a folder of this name holds installed
 // packages or a tool's cache. A name with other uses counts only if the folder
 // holds the file called marker.
 func dependencyFolder(name string) (known bool, marker string) {
 	switch name {
-	case "node_modules", "bower_components", "jspm_packages", ".pnpm-store", ".venv", "__pycache__", "__pypackages__",
-		".tox", ".nox", ".mypy_cache", ".pytest_cache", ".ruff_cache", ".gradle", ".terraform", ".dart_tool":
-		return true, ""
 	case "venv", "env", ".env":
 		return true, "pyvenv.cfg"
 	case "target":
 		return true, "CACHEDIR.TAG"
 	}
-	return false, ""
+	return slices.Contains(dependencyFolders, name), ""
 }
 
 func isDependency(dir int, name string) bool {

@@ -46,3 +46,6 @@ func listFolder(dir int) ([]dirEntry, error) {
 	}
 	return sortEntries(entries), nil
 }
+
+// syncDisk leaves the drive's own cache to the next sync of a file.
+func syncDisk(string) error { return unix.Sync() }

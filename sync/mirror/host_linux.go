@@ -56,3 +56,12 @@ func listFolder(dir int) ([]dirEntry, error) {
 		}
 	}
 }
+
+func syncDisk(path string) error {
+	dir, err := openPath(path, unix.O_DIRECTORY)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(dir)
+	return unix.Syncfs(dir)
+}

@@ -17,6 +17,7 @@ import (
 
 	"github.com/fxamacker/cbor/v2"
 
+	"bromure/detect/project"
 	"bromure/sync/mirror/internal/ignore"
 )
 
@@ -101,10 +102,34 @@ func Open(dir string) (*Mirror, error) {
 		return nil, fmt.Errorf("the project's mirror %q was made by a newer bromure; upgrade to use it", dir)
 	}
 	if err != nil || stored.Version < 1 || len(stored.Roots) == 0 {
-		return nil, fmt.Errorf("the project's mirror %q is damaged; start a new run", dir)
+		return nil, fmt.Errorf("the project's mirror %q is %w; start a new run", dir, errDamaged)
 	}
 	return newMirror(dir, stored), nil
 }
+
+var errDamaged = errors.New("damaged")
+
+// Salvage is Open that makes do without the generation's description, if that is
+// all that is lost. The rules that no file of the project holds then ignore nothing.
+func Salvage(dir string, p project.Project) (m *Mirror, salvaged bool, err error) {
+	m, err = Open(dir)
+	_, infoErr := os.Lstat(filepath.Join(dir, infoName))
+	if err == nil || !errors.Is(err, errDamaged) && !errors.Is(infoErr, fs.ErrNotExist) {
+		return m, false, err
+	}
+	roots := []Root{{projectRoot, p.Root}}
+	names, _ := os.ReadDir(filepath.Join(dir, shareName))
+	if len(names) == 0 {
+		return nil, false, err
+	}
+	if _, inside := within(p.Root, p.CommonDir); len(names) == 2 && p.CommonDir != "" && !inside {
+		roots = append(roots, Root{names[0].Name(), p.CommonDir})
+	}
+	return newMirror(dir, info{Version: formatVersion, Roots: roots}), true, nil
+}
+
+// Distrust keeps later generations from sharing this one's files, of which one is damaged.
+func (m *Mirror) Distrust() { _ = os.Remove(filepath.Join(m.Dir, cacheName)) }
 
 func newMirror(dir string, i info) *Mirror {
 	m := &Mirror{Dir: dir, info: i, rules: map[string]*ignore.Rules{}, tracked: map[string]bool{}}

@@ -77,6 +77,24 @@ func (m *Mirror) IgnoredAfter(gitignores map[string]string, oldExclude, newExclu
 	return edited.Ignored
 }
 
+// Installed reports whether path lies in a folder of installed dependencies.
+func (m *Mirror) Installed(path string) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for ; path != ""; path, _ = splitPath(path) {
+		if m.dependency(path) {
+			return true
+		}
+	}
+	return false
+}
+
+// Excludes returns the rules that ignore paths of the project beside its .gitignore files.
+func (m *Mirror) Excludes() string {
+	top, _ := m.workTree("")
+	return strings.Join(dependencyFolders, "/\n") + "/\n" + top.Excludes
+}
+
 func (m *Mirror) dependency(path string) bool {
 	_, name := splitPath(path)
 	known, marker := dependencyFolder(name)

@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 
 	"golang.org/x/sys/unix"
+
+	"bromure/sync/statefile"
 )
 
 // recycle completes the generation in work, which holds only what changed, with
@@ -15,6 +17,9 @@ func recycle(old, work string, top *node) error {
 	scrap := filepath.Join(work, "scrap")
 	tree, changes := filepath.Join(scrap, shareName), filepath.Join(work, shareName)
 	if err := os.Rename(old, scrap); err != nil {
+		return err
+	}
+	if err := statefile.Sync(filepath.Dir(old)); err != nil {
 		return err
 	}
 	if err := moveChanges(top, changes, tree); err != nil {

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"bromure/detect/project"
+	"bromure/sync/statefile"
 )
 
 // maxPasses bounds the fresh starts when the project changes during a refresh.
@@ -69,7 +70,7 @@ type refresh struct {
 type baseline struct {
 	*Mirror
 	top *node
-	// Copies are not synced to disk, so after a restart they may be incomplete.
+	// After a restart, the copies that an earlier release did not sync may be incomplete.
 	doubtful bool
 }
 
@@ -141,6 +142,7 @@ func (r *refresh) build(ctx context.Context, s *scanner, found info, leftOut []b
 	if err != nil {
 		return nil, false, err
 	}
+	var described []string
 	for name, content := range map[string][]byte{
 		infoName: encoded, leftOutName: leftOut, trackedName: encodeList(s.trackedPaths()), cacheName: encodeCache(s.top),
 	} {
@@ -148,6 +150,7 @@ func (r *refresh) build(ctx context.Context, s *scanner, found info, leftOut []b
 			if err := os.WriteFile(filepath.Join(work, name), content, 0o600); err != nil {
 				return nil, false, err
 			}
+			described = append(described, filepath.Join(work, name))
 		}
 	}
 	dir := r.shelf.nextGeneration()
@@ -159,7 +162,13 @@ func (r *refresh) build(ctx context.Context, s *scanner, found info, leftOut []b
 	if err := b.seal(); err != nil {
 		return nil, false, err
 	}
+	if err := b.sync(work, described); err != nil {
+		return nil, false, err
+	}
 	if err := os.Rename(work, dir); err != nil {
+		return nil, false, err
+	}
+	if err := statefile.Sync(r.shelf.dir); err != nil {
 		return nil, false, err
 	}
 	return newMirror(dir, found), !b.vanished.Load() && !b.gitMoved.Load(), nil

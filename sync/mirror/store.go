@@ -15,6 +15,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"bromure/sync/statefile"
 )
 
 const (
@@ -40,7 +42,7 @@ func shelfDir(storeDir, root string) string {
 
 func lockShelf(ctx context.Context, dir string) (*shelf, error) {
 	for {
-		if err := os.MkdirAll(dir, 0o700); err != nil {
+		if err := statefile.MkdirAll(dir); err != nil {
 			return nil, err
 		}
 		if s, err := tryShelf(dir); s != nil || err != nil {
@@ -109,7 +111,11 @@ func checkPin(pin string) error {
 }
 
 func addPin(dir, pin string) error {
-	return os.WriteFile(filepath.Join(dir, pinsName, pin), nil, 0o600)
+	pins := filepath.Join(dir, pinsName)
+	if err := os.WriteFile(filepath.Join(pins, pin), nil, 0o600); err != nil {
+		return err
+	}
+	return statefile.Sync(pins)
 }
 
 // pinned errs towards true.

@@ -45,6 +45,7 @@ func Replace(path string, data []byte) error {
 
 // Write replaces a file with sealed content, and renews its spare. The caller holds a lock on it.
 func Write(path string, content []byte) error {
+	DropSpare(path)
 	if err := Replace(path, Seal(content)); err != nil {
 		return err
 	}
@@ -52,11 +53,14 @@ func Write(path string, content []byte) error {
 	return nil
 }
 
+// DropSpare comes before a file is replaced, so that its spare is never of an older state.
+func DropSpare(path string) { _ = os.Remove(Spare(path)) }
+
 // RenewSpare copies a file that has just been written. The caller holds a lock on it.
 // A spare is not synced, and may be missing: nothing needs it while the file is sound.
 func RenewSpare(path string) {
+	DropSpare(path)
 	spare := Spare(path)
-	_ = os.Remove(spare)
 	source, err := os.Open(path)
 	if err != nil {
 		return

@@ -12,14 +12,15 @@ import (
 
 	"bromure/launcher"
 	"bromure/sync/apply"
+	"bromure/sync/history"
 	"bromure/sync/land"
 )
 
 type applyOptions struct {
 	// paths are relative to the project. With none, the selection is applied.
-	paths     []string
-	branch    string
-	yes, json bool
+	paths                 []string
+	branch, worktree      string
+	tags, here, yes, json bool
 	// unseen lands the last export whatever was shown before it.
 	unseen bool
 }
@@ -44,8 +45,17 @@ only if you name them. The exit status is 1 if something was held back.`,
 				return usageError("paths go after --, as in `bromure apply -- %s`", args[len(args)-1])
 			case command.Flags().Changed("branch") && (options.branch == "" || len(paths) > 0):
 				return usageError("--branch takes a name and no paths, since it imports whole commits")
+			case options.tags && len(paths) > 0:
+				return usageError("--tags takes no paths, since it imports whole commits")
+			case options.worktree != "" && (options.tags || options.branch != ""):
+				return usageError("--worktree picks files, and an import takes none; leave one of them out")
+			case options.here && len(args) == 0:
+				return usageError("--here needs a sandbox from `bromure ls`, as in `bromure apply SANDBOX --here`")
 			}
-			sandbox, err := a.sandbox(command.Context(), args, choice{prefer: undecided, careful: true})
+			sandbox, err := a.sandbox(command.Context(), args, choice{prefer: undecided, careful: true, lands: true})
+			if err == nil && options.here {
+				err = a.bringHere(sandbox)
+			}
 			if err != nil {
 				return err
 			}
@@ -55,16 +65,28 @@ only if you name them. The exit status is 1 if something was held back.`,
 			if err := a.refreshUnlessShown(command.Context(), sandbox); err != nil {
 				return err
 			}
-			if options.branch != "" {
+			if options.branch != "" || options.tags {
 				return a.importCommits(command.Context(), sandbox, options)
 			}
 			return a.apply(command.Context(), sandbox, options)
 		},
 	}
 	command.Flags().StringVar(&options.branch, "branch", "", "import the agent's commits as the new branch `NAME`, and change no file")
-	command.Flags().BoolVar(&options.yes, "yes", false, "with --branch, import commits that hold guarded or rejected content")
+	command.Flags().BoolVar(&options.tags, "tags", false, "import the agent's tags, and make no branch")
+	command.Flags().StringVar(&options.worktree, "worktree", "", "apply only what is not committed in the agent's worktree `NAME`")
+	command.Flags().BoolVar(&options.here, "here", false, "land the sandbox's work in the current project from now on")
+	command.Flags().BoolVar(&options.yes, "yes", false, "with --branch or --tags, import commits that hold guarded or rejected content")
 	command.Flags().BoolVar(&options.json, "json", false, "print what was done as a JSON object")
 	return command
+}
+
+func (a *app) bringHere(sandbox *launcher.Sandbox) error {
+	p, err := a.project()
+	if err != nil {
+		return err
+	}
+	sandbox.MoveTo(p)
+	return sandbox.Settle()
 }
 
 // projectPaths reads paths as git does: from the current folder if that is in
@@ -104,8 +126,13 @@ func (a *app) apply(ctx context.Context, sandbox *launcher.Sandbox, options appl
 	if len(result.Applied)+len(result.HeldBack) == 0 {
 		a.say("sandbox %s has nothing to apply", sandbox.Label())
 	}
-	if commits := sandbox.Summary().Commits; commits > 0 {
-		a.say("sandbox %s also holds %s; `bromure apply %[1]s --branch NAME` imports them", sandbox.Label(), count(commits, "commit"))
+	switch summary := sandbox.Summary(); {
+	case summary.Commits > 0:
+		a.say("sandbox %s also holds %s; `bromure apply %[1]s --branch NAME` imports them", sandbox.Label(), count(summary.Commits, "commit"))
+	case summary.Tags > 0:
+		a.say("sandbox %s also holds %s; `bromure apply %[1]s --tags` imports them", sandbox.Label(), count(summary.Tags, "tag"))
+	default:
+		a.sayEach(summary.Problems)
 	}
 	return finishWith(result, nil, options.json)
 }
@@ -113,7 +140,7 @@ func (a *app) apply(ctx context.Context, sandbox *launcher.Sandbox, options appl
 // refreshUnlessShown keeps to what diff or review last showed of a running
 // sandbox, since its command may have written anything since.
 func (a *app) refreshUnlessShown(ctx context.Context, sandbox *launcher.Sandbox) error {
-	if work, err := sandbox.Work(); err == nil && work.WasShown() && running(sandbox) {
+	if work, err := sandbox.Work(); err == nil && work[0].WasShown() && running(sandbox) {
 		a.say("sandbox %s is running, so this takes its changes as they were last shown; `bromure diff` reads them again", sandbox.Label())
 		return nil
 	}
@@ -133,20 +160,21 @@ func applyPaths(ctx context.Context, sandbox *launcher.Sandbox, options applyOpt
 	if err != nil {
 		return apply.Result{}, err
 	}
-	if options.unseen {
-		work.ShownFile = ""
-	}
-	view, err := land.Open(ctx, work)
-	if err != nil {
+	if work, err = work.Only(options.worktree); err != nil {
 		return apply.Result{}, err
 	}
-	defer view.Close()
-	result, err := view.Apply(ctx, land.Request{Paths: options.paths})
+	for i := 0; options.unseen && i < len(work); i++ {
+		work[i].ShownFile = ""
+	}
+	result, err := work.Apply(ctx, options.paths)
 	return result, adviseOnUnseen(err)
 }
 
 func (a *app) importCommits(ctx context.Context, sandbox *launcher.Sandbox, options applyOptions) error {
 	none := fmt.Errorf("sandbox %s holds no commits; `bromure apply` without --branch applies its files", sandbox.Label())
+	if options.branch == "" {
+		none = fmt.Errorf("sandbox %s holds no tags", sandbox.Label())
+	}
 	if sandbox.LogOnly() {
 		return none
 	}
@@ -154,11 +182,12 @@ func (a *app) importCommits(ctx context.Context, sandbox *launcher.Sandbox, opti
 	if err != nil {
 		return err
 	}
-	a.sayEach(work.History.Problems())
-	if len(work.History.Commits()) == 0 {
+	commits := work[0].History
+	a.sayEach(commits.Problems())
+	if len(commits.Tags()) == 0 && (len(commits.Commits()) == 0 || options.branch == "") {
 		return none
 	}
-	view, err := land.Open(ctx, work)
+	view, err := land.Open(ctx, work[0])
 	if err != nil {
 		return err
 	}
@@ -178,7 +207,13 @@ func (a *app) importCommits(ctx context.Context, sandbox *launcher.Sandbox, opti
 			return errors.Join(err, errors.New("nothing was imported"))
 		}
 	}
-	made, notices, err := view.Import(ctx, options.branch)
+	var made []history.Branch
+	var notices []string
+	if options.branch == "" {
+		made, notices, err = view.ImportTags(ctx)
+	} else {
+		made, notices, err = view.Import(ctx, options.branch)
+	}
 	a.sayEach(notices)
 	speaker(a.say).branches("imported", made)
 	if err != nil {

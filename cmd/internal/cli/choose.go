@@ -35,6 +35,8 @@ type choice struct {
 	orElse func(*launcher.Sandbox) bool
 	// careful commands change something, and so never guess among several.
 	careful bool
+	// lands is set for a command that needs the project, so that a sandbox stays with one that it has followed.
+	lands bool
 }
 
 func undecided(sandbox *launcher.Sandbox) bool { return sandbox.Summary().State != launcher.Decided }
@@ -47,19 +49,32 @@ func (a *app) sandbox(ctx context.Context, args []string, how choice) (*launcher
 	if err != nil {
 		return nil, err
 	}
-	return sandbox, sandbox.Hold()
+	if err := sandbox.Hold(); err != nil || !how.lands {
+		return sandbox, err
+	}
+	return sandbox, sandbox.Settle()
+}
+
+// sandboxesOf lists a project's sandboxes, newest first, with those that it had under another name.
+func (a *app) sandboxesOf(ctx context.Context, p project.Project) []*launcher.Sandbox {
+	all, _ := a.Sandboxes()
+	return slices.DeleteFunc(all, func(s *launcher.Sandbox) bool { return s.Project().Root != p.Root && !s.Follow(ctx, p) })
 }
 
 func (a *app) find(ctx context.Context, args []string, how choice) (*launcher.Sandbox, error) {
-	all, unreadable := a.Sandboxes()
+	p, noProject := a.project()
 	if len(args) > 0 {
-		return named(all, unreadable, args[0])
+		all, unreadable := a.Sandboxes()
+		sandbox, err := named(all, unreadable, args[0])
+		if err == nil && noProject == nil {
+			sandbox.Follow(ctx, p)
+		}
+		return sandbox, err
 	}
-	p, err := a.project()
-	if err != nil {
+	if noProject != nil {
 		return nil, usageError("there is no project here; name a sandbox from `bromure ls`")
 	}
-	ours := slices.DeleteFunc(all, func(s *launcher.Sandbox) bool { return s.Project().Root != p.Root })
+	ours := a.sandboxesOf(ctx, p)
 	var likely []*launcher.Sandbox
 	for _, sandbox := range ours {
 		if how.prefer != nil && how.prefer(sandbox) {

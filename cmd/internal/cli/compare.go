@@ -58,9 +58,8 @@ func (a *app) rivals(ctx context.Context, names []string) (sandboxes []*launcher
 		if err != nil {
 			return nil, usageError("there is no project here; name sandboxes from `bromure ls`")
 		}
-		all, _ := a.Sandboxes()
-		for _, sandbox := range slices.Backward(all) {
-			if sandbox.Project().Root == p.Root && undecided(sandbox) {
+		for _, sandbox := range slices.Backward(a.sandboxesOf(ctx, p)) {
+			if undecided(sandbox) {
 				names = append(names, sandbox.ID())
 			}
 		}
@@ -96,7 +95,7 @@ type attempt struct {
 	summary launcher.Summary
 }
 
-func describeAttempt(ctx context.Context, sandbox *launcher.Sandbox) (at attempt, err error) {
+func (a *app) describeAttempt(ctx context.Context, sandbox *launcher.Sandbox) (at attempt, err error) {
 	if err := sandbox.Refresh(ctx); err != nil {
 		return at, err
 	}
@@ -111,9 +110,11 @@ func describeAttempt(ctx context.Context, sandbox *launcher.Sandbox) (at attempt
 	if err != nil || sandbox.LogOnly() {
 		return at, err
 	}
-	changes, err := sandbox.Changes()
-	if err == nil {
-		at.Files, _, err = listChanges(ctx, changes)
+	work, err := sandbox.Work()
+	for i := 0; i < len(work) && err == nil; i++ {
+		var files []listedChange
+		files, _, err = a.listChanges(ctx, work[i])
+		at.Files = append(at.Files, files...)
 	}
 	return at, err
 }
@@ -129,7 +130,7 @@ func (a *app) compare(ctx context.Context, sandboxes []*launcher.Sandbox, option
 	attempts, labels := make([]attempt, len(sandboxes)), make([]string, len(sandboxes))
 	for i, sandbox := range sandboxes {
 		var err error
-		if attempts[i], err = describeAttempt(ctx, sandbox); err != nil {
+		if attempts[i], err = a.describeAttempt(ctx, sandbox); err != nil {
 			return err
 		}
 		if labels[i] = visible.String(sandbox.Label()); !sandbox.SameBase(sandboxes[0]) && !sandbox.LogOnly() && !sandboxes[0].LogOnly() {

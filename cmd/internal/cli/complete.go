@@ -12,6 +12,7 @@ import (
 	"bromure/cmd/internal/visible"
 	"bromure/detect/agent"
 	"bromure/launcher"
+	"bromure/sync/change"
 )
 
 // addCompletions reads what each command takes from its usage line, so a new
@@ -98,22 +99,21 @@ func (a *app) changedPaths(command *cobra.Command, named []string, typed string)
 	if err != nil {
 		return nil, directive
 	}
-	changes, err := sandbox.Changes()
-	if err != nil {
-		return nil, directive
+	work, _ := sandbox.Work()
+	var changes []change.Change
+	for _, source := range work {
+		if pending, err := source.Changes.Store.Pending(); err == nil {
+			changes = append(changes, pending.Changes()...)
+			pending.Close()
+		}
 	}
-	pending, err := changes.Store.Pending()
-	if err != nil {
-		return nil, directive
-	}
-	defer pending.Close()
 	root := sandbox.Project().Root
 	from := root
 	if p, err := a.project(); err == nil && p.Root == root {
 		from = p.Cwd
 	}
 	var paths []string
-	for _, change := range pending.Changes() {
+	for _, change := range changes {
 		if path, err := filepath.Rel(from, filepath.Join(root, change.Path)); err == nil && change.Never == "" {
 			paths = append(paths, path)
 		}

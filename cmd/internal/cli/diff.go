@@ -19,9 +19,13 @@ import (
 	"bromure/launcher"
 	"bromure/sync/apply"
 	"bromure/sync/change"
+	"bromure/sync/land"
 )
 
-type diffOptions struct{ stat, json bool }
+type diffOptions struct {
+	stat, json bool
+	worktree   string
+}
 
 func (a *app) diffCommand() *cobra.Command {
 	var options diffOptions
@@ -39,6 +43,7 @@ func (a *app) diffCommand() *cobra.Command {
 	}
 	command.Flags().BoolVar(&options.stat, "stat", false, "list each path with its count of lines instead")
 	command.Flags().BoolVar(&options.json, "json", false, "print a JSON array of the paths instead")
+	command.Flags().StringVar(&options.worktree, "worktree", "", "show only what is not committed in the agent's worktree `NAME`")
 	return command
 }
 
@@ -53,53 +58,69 @@ func (a *app) diff(ctx context.Context, sandbox *launcher.Sandbox, options diffO
 		}
 		return nil
 	}
-	changes, err := sandbox.Changes()
+	work, err := sandbox.Work()
+	if err == nil {
+		work, err = work.Only(options.worktree)
+	}
 	if err != nil {
 		return err
 	}
-	if options.json || options.stat {
-		listed, shown, err := listChanges(ctx, changes)
+	if !options.json && !options.stat {
+		return a.printPatch(sandbox, work)
+	}
+	listed := []listedChange{}
+	for _, source := range work {
+		more, shown, err := a.listChanges(ctx, source)
 		if err != nil {
 			return err
 		}
-		a.noteDiff(sandbox, shown)
-		if options.json {
-			return printJSON(listed)
-		}
-		return terminal.Pager(os.Stdout, func(w io.Writer) error { return printStat(w, listed) })
+		a.noteDiff(source, shown)
+		listed = append(listed, more...)
 	}
-	return a.printPatch(sandbox, changes.Store)
+	if options.json {
+		return printJSON(listed)
+	}
+	return terminal.Pager(os.Stdout, func(w io.Writer) error { return printStat(w, listed) })
 }
 
 // noteDiff only warns, since a full disk is no reason to withhold a patch.
-func (a *app) noteDiff(sandbox *launcher.Sandbox, shown change.Shown) {
-	work, err := sandbox.Work()
-	if err == nil {
-		err = work.Show(shown)
-	}
-	if err != nil {
+func (a *app) noteDiff(source land.Source, shown change.Shown) {
+	if err := source.Show(shown); err != nil {
 		a.say("%v", err)
 	}
 }
 
-func (a *app) printPatch(sandbox *launcher.Sandbox, store *change.Store) error {
-	pending, err := store.Pending()
-	if err != nil {
-		return err
-	}
-	defer pending.Close()
-	a.noteDiff(sandbox, pending.Shown())
+func (a *app) printPatch(sandbox *launcher.Sandbox, work land.Work) error {
 	git, _ := sandbox.Project().Settings()
+	var sets []*change.Set
+	for _, source := range work {
+		pending, err := source.Changes.Store.Pending()
+		if err != nil {
+			return err
+		}
+		defer pending.Close()
+		a.noteDiff(source, pending.Shown())
+		sets = append(sets, pending)
+	}
 	var notices []string
-	err = terminal.Pager(os.Stdout, func(w io.Writer) (err error) {
+	err := terminal.Pager(os.Stdout, func(w io.Writer) error {
 		// Only a terminal gets escapes and colours: a patch must be exact.
 		if terminal.IsTerminal(os.Stdout) {
 			shown := visible.Writer(colourPatch(w))
 			defer shown.Close()
 			w = shown
 		}
-		notices, err = pending.WritePatch(w, change.PatchOptions{SHA256: git.SHA256})
-		return err
+		for i, pending := range sets {
+			// git passes over a line between two files' patches.
+			if name := work[i].Worktree; name != "" && len(pending.Changes()) > 0 {
+				fmt.Fprintf(w, "# in the worktree %q, against its HEAD\n", name)
+			}
+			more, err := pending.WritePatch(w, change.PatchOptions{SHA256: git.SHA256})
+			if notices = append(notices, more...); err != nil {
+				return err
+			}
+		}
+		return nil
 	})
 	a.sayEach(notices)
 	return err
@@ -119,12 +140,15 @@ type listedChange struct {
 	Ignored   bool        `json:"ignored,omitempty"`
 	Guarded   bool        `json:"guarded,omitempty"`
 	Note      string      `json:"note,omitempty"`
+	Worktree  string      `json:"worktree,omitempty"`
+	// With is the first path of those that land together.
+	With string `json:"with,omitempty"`
 
 	content change.Node
 }
 
-func listChanges(ctx context.Context, changes apply.Options) ([]listedChange, change.Shown, error) {
-	session, err := apply.Open(ctx, changes)
+func (a *app) listChanges(ctx context.Context, source land.Source) ([]listedChange, change.Shown, error) {
+	session, err := apply.Open(ctx, source.Changes)
 	if err != nil {
 		return nil, change.Shown{}, err
 	}
@@ -133,18 +157,20 @@ func listChanges(ctx context.Context, changes apply.Options) ([]listedChange, ch
 	for i, row := range session.Rows() {
 		stat, err := session.Stat(i)
 		if err != nil {
-			return nil, change.Shown{}, err
+			row.Label = err.Error()
 		}
 		entry := listedChange{
 			Path: row.Path, Kind: row.Kind(), From: row.From, Added: stat.Added, Removed: stat.Removed, Binary: stat.Binary,
 			Folder: cmp.Or(row.New.Type, row.Old.Type) == change.Folder, Files: row.Files,
 			Ignored: row.Ignored, Guarded: row.Guarded, Note: cmp.Or(row.Never, row.Label), content: row.New,
+			Worktree: source.Worktree, With: row.Tie,
 		}
 		if !utf8.ValidString(row.Path) {
 			entry.PathBytes = []byte(row.Path)
 		}
 		listed = append(listed, entry)
 	}
+	a.sayEach(session.Notices())
 	return listed, session.Shown(), nil
 }
 
@@ -167,6 +193,12 @@ func printStat(w io.Writer, listed []listedChange) error {
 			note = "ignored"
 		} else if c.Guarded {
 			note = "guarded: " + note
+		}
+		if c.With != "" && c.With != c.Path && note == "" {
+			note = "lands with " + c.With
+		}
+		if c.Worktree != "" {
+			note = strings.TrimSuffix("in the worktree "+c.Worktree+"; "+note, "; ")
 		}
 		fmt.Fprintln(columns, strings.TrimSuffix(strings.Join([]string{string(c.Kind), visible.String(path), size, visible.String(note)}, "\t"), "\t"))
 		added, removed = added+c.Added, removed+c.Removed

@@ -29,7 +29,7 @@ Without COMMAND, the same command runs. The ending and the exit status are as fo
 			if err := options.checkForOldDisk(); err != nil {
 				return err
 			}
-			parent, err := a.sandbox(command.Context(), named, choice{prefer: undecided, careful: true, orElse: hasDisk})
+			parent, err := a.sandbox(command.Context(), named, choice{prefer: undecided, careful: true, lands: true, orElse: hasDisk})
 			if err != nil {
 				return ownFailure(err)
 			}

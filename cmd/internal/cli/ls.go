@@ -31,6 +31,7 @@ type listedSandbox struct {
 	Disk      int64          `json:"disk_bytes"`
 	Changes   int            `json:"changes"`
 	Commits   int            `json:"commits"`
+	Tags      int            `json:"tags,omitempty"`
 	Ignored   int            `json:"ignored"`
 	Problems  []string       `json:"problems,omitempty"`
 }
@@ -40,7 +41,7 @@ func listSandbox(sandbox *launcher.Sandbox) listedSandbox {
 	return listedSandbox{
 		ID: sandbox.ID(), Name: sandbox.Name(), State: s.State, Project: sandbox.Project().Root, Command: s.Command, Served: s.Served,
 		Created: s.Created, Ended: s.Ended, Status: s.Status, StoppedBy: s.StoppedBy, Parent: s.Parent, Disk: sandbox.Usage(),
-		Changes: s.Files, Commits: s.Commits, Ignored: s.Ignored, Problems: s.Problems,
+		Changes: s.Files, Commits: s.Commits, Tags: s.Tags, Ignored: s.Ignored, Problems: s.Problems,
 	}
 }
 

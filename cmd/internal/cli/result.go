@@ -50,6 +50,10 @@ func (say speaker) branches(verb string, branches []history.Branch) {
 		if branch.Repo != "" {
 			place = " in " + branch.Repo
 		}
+		if branch.Tag {
+			say("made the tag %s%s, on %.8s", branch.Name, place, branch.Tip)
+			continue
+		}
 		say("%s %s%s (%s)", verb, branch.Name, place, count(branch.Commits, "commit"))
 	}
 }
@@ -60,6 +64,7 @@ type listedResult struct {
 	HeldBack []listedSkip   `json:"held_back"`
 	Skipped  []listedSkip   `json:"skipped"`
 	Branches []listedBranch `json:"branches"`
+	Tags     []listedBranch `json:"tags,omitempty"`
 }
 
 type listedSkip struct {
@@ -81,7 +86,11 @@ func finishWith(result apply.Result, branches []history.Branch, asJSON bool) err
 			HeldBack: listSkips(result.HeldBack), Skipped: listSkips(result.Skipped), Branches: []listedBranch{},
 		}
 		for _, branch := range branches {
-			listed.Branches = append(listed.Branches, listedBranch{branch.Name, branch.Tip, branch.Repo})
+			list := &listed.Branches
+			if branch.Tag {
+				list = &listed.Tags
+			}
+			*list = append(*list, listedBranch{branch.Name, branch.Tip, branch.Repo})
 		}
 		if err := printJSON(listed); err != nil {
 			return err

@@ -30,7 +30,7 @@ sandbox's earlier runs still hold. The ending and the exit status are as for run
 			if err := options.checkForOldDisk(); err != nil {
 				return err
 			}
-			sandbox, err := a.sandbox(command.Context(), named, choice{prefer: resumable, careful: true, orElse: hasDisk})
+			sandbox, err := a.sandbox(command.Context(), named, choice{prefer: resumable, careful: true, lands: true, orElse: hasDisk})
 			if err != nil {
 				return ownFailure(err)
 			}

@@ -21,7 +21,7 @@ func (a *app) reviewCommand() *cobra.Command {
 			if !interactive() {
 				return usageError("the review needs a terminal; use `bromure diff` and `bromure apply`")
 			}
-			sandbox, err := a.sandbox(command.Context(), args, choice{prefer: undecided, careful: true})
+			sandbox, err := a.sandbox(command.Context(), args, choice{prefer: undecided, careful: true, lands: true})
 			if err != nil {
 				return err
 			}
@@ -106,7 +106,7 @@ func (a *app) showReview(ctx context.Context, sandbox *launcher.Sandbox, feedbac
 	}
 	a.endProgress()
 	options := review.Options{
-		Source: work, Branch: "bromure/" + sandbox.Label(), Record: sandbox.Log,
+		Branch: "bromure/" + sandbox.Label(), Record: sandbox.Log,
 		Allow: func(ctx context.Context, text string) error {
 			rule, err := config.ParseRule(text)
 			if err != nil {
@@ -126,7 +126,7 @@ func (a *app) showReview(ctx context.Context, sandbox *launcher.Sandbox, feedbac
 			return sandbox.Reporting(progress).SendEdits(ctx)
 		}
 	}
-	return review.Run(ctx, options)
+	return review.RunEach(ctx, work, options)
 }
 
 func sayReviewed(say speaker, sandbox *launcher.Sandbox, outcome review.Outcome) {

@@ -9,84 +9,65 @@ import (
 
 	"bromure/launcher"
 	"bromure/sync/apply"
-	"bromure/sync/history"
+	"bromure/sync/land"
 )
 
+type undoOptions struct{ force, json bool }
+
 func (a *app) undoCommand() *cobra.Command {
-	var asJSON bool
+	var options undoOptions
 	command := &cobra.Command{
 		Use:   "undo [SANDBOX]",
 		Short: "Take the last apply back, keeping your edits since",
 		Long: `Take an apply back, and make its changes pending again. Edits that you have made
 since are kept. Without SANDBOX, it is this project's latest apply.
 
-The exit status is 1 if something could not be taken back.`,
+A file in which your edits clash with the undo is held back, and the exit status
+is 1. The next undo tries it again, and then goes on to the apply before.`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
-			sandbox, err := a.sandboxToUndo(command.Context(), args)
+			sandbox, err := a.sandbox(command.Context(), args, choice{lands: len(args) > 0})
 			if err != nil {
 				return err
 			}
-			return a.undo(command.Context(), sandbox, asJSON)
+			return a.undo(command.Context(), sandbox, len(args) > 0, options)
 		},
 	}
-	command.Flags().BoolVar(&asJSON, "json", false, "print what was done as a JSON object")
+	command.Flags().BoolVar(&options.force, "force", false, "take a file back though your edits clash, and keep your version beside it")
+	command.Flags().BoolVar(&options.json, "json", false, "print what was done as a JSON object")
 	return command
 }
 
-func (a *app) sandboxToUndo(ctx context.Context, args []string) (*launcher.Sandbox, error) {
-	if p, err := a.project(); len(args) == 0 && err == nil {
-		if err := a.FinishApply(ctx, p); err != nil {
-			return nil, err
-		}
-		var latest *launcher.Sandbox
-		sandboxes, _ := a.Sandboxes()
-		for _, sandbox := range sandboxes {
-			if sandbox.Project().Root != p.Root || sandbox.LastApplied().IsZero() {
-				continue
-			}
-			if latest == nil || sandbox.LastApplied().After(latest.LastApplied()) {
-				latest = sandbox
-			}
-		}
-		if latest != nil {
-			return latest, latest.Hold()
-		}
-	}
-	return a.sandbox(ctx, args, choice{})
-}
-
-func (a *app) undo(ctx context.Context, sandbox *launcher.Sandbox, asJSON bool) error {
-	nothing := fmt.Errorf("sandbox %s has no apply to take back", sandbox.Label())
-	if sandbox.LogOnly() {
-		return nothing
-	}
-	changes, changesErr := sandbox.Changes()
-	commits, commitsErr := sandbox.History()
-	if err := errors.Join(changesErr, commitsErr); err != nil {
+// undo takes back the latest apply in the sandbox's project, or if it was named, its own.
+func (a *app) undo(ctx context.Context, sandbox *launcher.Sandbox, named bool, options undoOptions) error {
+	if err := a.FinishApply(ctx, sandbox.Project()); err != nil {
 		return err
 	}
-	// The branch goes back first, or the files would no longer match its commit.
-	var moved []history.Branch
-	if !commits.LastFastForward().Before(apply.LastApplied(changes)) {
-		var err error
-		if moved, err = commits.UndoFastForward(ctx); err != nil {
-			return fmt.Errorf("%w; no file was changed", err)
+	request := land.UndoRequest{Force: options.force}
+	for _, other := range a.sandboxesOf(ctx, sandbox.Project()) {
+		work, err := other.Work()
+		switch isIt := other.ID() == sandbox.ID(); {
+		case other.LogOnly():
+		case err != nil && isIt && named:
+			return err
+		case err != nil, other.Hold() != nil:
+		case isIt || !named:
+			request.Among = append(request.Among, work)
+		default:
+			request.Others = append(request.Others, work)
 		}
 	}
-	speaker(a.say).branches("moved back", moved)
-	result, err := apply.Undo(ctx, changes)
+	undone, err := land.Undo(ctx, request)
 	if errors.Is(err, apply.ErrNothingToUndo) {
-		if err = nil; len(moved) == 0 {
-			return nothing
-		}
+		return fmt.Errorf("sandbox %s has no apply to take back", sandbox.Label())
 	}
-	speaker(a.say).result(result)
+	speaker(a.say).branches("moved back", undone.Moved)
+	speaker(a.say).result(undone.Result)
 	if err != nil {
 		return err
 	}
-	if len(result.Applied) > 0 {
-		a.say("took back %s, pending again in sandbox %s", count(len(result.Applied), "change"), sandbox.Label())
+	if len(undone.Applied) > 0 {
+		a.say("took back %s, pending again in sandbox %s", count(len(undone.Applied), "change"), undone.Sandbox)
 	}
-	return finishWith(result, moved, asJSON)
+	return finishWith(undone.Result, undone.Moved, options.json)
 }

@@ -22,7 +22,7 @@ func describePending(summary launcher.Summary) string {
 	for _, part := range []struct {
 		n    int
 		noun string
-	}{{summary.Files, "change"}, {summary.Commits, "commit"}, {summary.Ignored, "ignored path"}, {summary.Never, "unappliable path"}} {
+	}{{summary.Files, "change"}, {summary.Commits, "commit"}, {summary.Tags, "tag"}, {summary.Ignored, "ignored path"}, {summary.Never, "unappliable path"}} {
 		if part.n > 0 {
 			parts = append(parts, count(part.n, part.noun))
 		}

@@ -3,6 +3,7 @@ package e2e
 import (
 	"fmt"
 	"math/rand/v2"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -115,5 +116,57 @@ func TestUnsyncedWorkSurvivesAKillAfterFiveSecondsAndOnlyADiscardRemovesIt(t *te
 	w.Bromure("discard").OK()
 	if left := w.Sandboxes(); len(left) > 0 {
 		t.Errorf("a discard left %+v", left)
+	}
+}
+
+func TestWhatWasShownOrAppliedOutlastsAKill(t *testing.T) {
+	w := newWorld(t)
+	w.Commit("Start")
+	run := w.Start(guestArgs(`echo work > n; echo ready; read; echo shown > m; git add m; git commit -qm Shown; echo again; read`, "--name", "job")...)
+	run.Await("ready")
+	w.Bromure("apply").OK()
+	run.Send("\n")
+	run.Await("again")
+	w.wantPending("job", "map[m:added]")
+	w.killEverything()
+	w.wantPending("job", "map[m:added]")
+	w.Bromure("apply").OK().Says("1 commit")
+	w.WantFile("n", "work\n")
+}
+
+func TestAResumeThatIsCutShortSendsInAllEditsOrNone(t *testing.T) {
+	const edits = 150
+	w := newWorld(t)
+	writeAll := func(content string) {
+		for n := range edits {
+			w.Write(fmt.Sprintf("d%d/f%d", n%5, n), strings.Repeat(content+"\n", 2000))
+		}
+	}
+	writeAll("first")
+	w.Guest("echo work > work.txt", "--name", "job").OK()
+	for _, cut := range []struct {
+		name string
+		do   func(*job)
+	}{
+		{"interrupted", func(resume *job) { resume.Signal(syscall.SIGINT) }},
+		{"killed", func(*job) { w.killEverything() }},
+	} {
+		w.Settle()
+		writeAll(cut.name)
+		resume := w.Start("resume", "job", "--", "sleep", "9999")
+		w.Eventually("the edits to be on their way", func() bool {
+			notes, _ := filepath.Glob(w.StateDir() + "/sandboxes/*/changes/incoming")
+			return len(notes) > 0
+		})
+		time.Sleep(200 * time.Millisecond)
+		cut.do(resume)
+		resume.Wait()
+		w.wantPending("job", "map[work.txt:added]")
+		count := `grep -rl ` + cut.name + ` . | wc -l; find . -name '.bromure*'`
+		if got := w.resumeWith(count, "job", "--as-is").OK().Stdout; got != "0\n" && got != fmt.Sprintln(edits) {
+			t.Errorf("once %s, the guest has %q of the edits", cut.name, got)
+		}
+		wantIn(t, w.resumeWith(count, "job").OK().Stdout, fmt.Sprintln(edits))
+		w.wantPending("job", "map[work.txt:added]")
 	}
 }

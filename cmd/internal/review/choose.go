@@ -159,7 +159,7 @@ func (f *filesTab) decideMany(nodes []tree.Node, choose verdict, withIgnored boo
 		case node.Row < 0 || on && node.Selected > 0:
 		case !on || ordinary(&f.rows[node.Row]):
 			f.session.Select(node.Row, on)
-			f.retotal(node.Row)
+			f.retotalTied(node.Row)
 		default:
 			skipped += node.Guarded
 		}
@@ -176,10 +176,16 @@ func (f *filesTab) chose(row int, err error) bool {
 	if f.m.failed("That did not work", err) {
 		return false
 	}
-	f.retotal(row)
+	f.retotalTied(row)
 	f.reread()
 	f.save()
 	return true
+}
+
+func (f *filesTab) retotalTied(row int) {
+	for _, row := range f.session.Tied(row) {
+		f.retotal(row)
+	}
 }
 
 // save stores the choices in the background, so that they outlive even a kill.

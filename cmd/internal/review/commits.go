@@ -20,6 +20,7 @@ type commitsTab struct {
 	m *model
 	// These are copied from the history, which only a job may touch from then on.
 	commits  []history.Commit
+	tags     []history.Tag
 	problems []string
 	concerns map[string][]history.Concern // by commit
 	pending  int
@@ -38,7 +39,7 @@ func newCommitsTab(m *model) *commitsTab {
 
 func (c *commitsTab) load() {
 	if h := c.m.desk.History; h != nil {
-		c.commits, c.problems = h.Commits(), h.Problems()
+		c.commits, c.tags, c.problems = h.Commits(), h.Tags(), h.Problems()
 	}
 	c.count, c.pending = len(c.commits), 0
 	for _, commit := range c.commits {
@@ -46,10 +47,18 @@ func (c *commitsTab) load() {
 			c.pending++
 		}
 	}
+	for _, tag := range c.tags {
+		if tag.Pending {
+			c.pending++
+		}
+	}
 }
 
 func (c *commitsTab) label() paint.Line {
 	line := paint.Line{paint.Plain(fmt.Sprintf("Commits (%d)", c.count))}
+	if len(c.tags) > 0 {
+		line[0] = paint.Plain(fmt.Sprintf("Commits (%d, %s)", c.count, count(len(c.tags), "tag")))
+	}
 	if len(c.problems) > 0 {
 		line = append(line, c.m.theme.Warning.Span(" !"))
 	}
@@ -146,11 +155,25 @@ func (c *commitsTab) heading(width int) string {
 	return line.Draw(width, c.m.theme.Band)
 }
 
+func describeTag(tag history.Tag) string {
+	text := clipped(tag.Name, longestSubject) + " on " + shortID(tag.Commit)
+	if tag.Repo != "" {
+		text += " in " + tag.Repo
+	}
+	if !tag.Pending {
+		text += ", taken"
+	}
+	return strings.TrimSuffix(text+": "+clipped(strings.Join(strings.Fields(tag.Message), " "), longestSubject), ": ")
+}
+
 func (c *commitsTab) parts() []document.Part {
 	t := c.m.theme
 	var notes []document.Note
 	for _, problem := range c.problems {
 		notes = append(notes, labelled(t.Warning, "Problem", problem))
+	}
+	for _, tag := range c.tags {
+		notes = append(notes, labelled(t.Accent, "Tag", describeTag(tag)))
 	}
 	if c.count == 0 {
 		return []document.Part{{Notes: append(notes, document.Note{}, say(t.Muted, "There are no commits from the agent."))}}

@@ -109,6 +109,9 @@ func (f *filesTab) describeRow(row apply.Row) (notes []document.Note) {
 			add(t.Good, "Now", describeNode(row.New))
 		}
 	}
+	if row.Tie != "" {
+		add(t.Accent, "Lands", "together with "+f.describeTied(row))
+	}
 	if row.Files > 0 && row.New.Type != change.File {
 		add(t.Muted, "Holds", count(row.Files, "file")+", "+size(row.Bytes))
 	}
@@ -122,6 +125,20 @@ func (f *filesTab) describeRow(row apply.Row) (notes []document.Note) {
 		add(t.Muted, "Content", "is still in the sandbox; it is fetched when you apply it, or now with o")
 	}
 	return notes
+}
+
+func (f *filesTab) describeTied(row apply.Row) string {
+	const mostNamed = 3
+	var paths []string
+	for _, other := range f.session.Tied(f.row()) {
+		if f.rows[other].Path != row.Path {
+			paths = append(paths, f.rows[other].Path)
+		}
+	}
+	if len(paths) > mostNamed {
+		paths = append(paths[:mostNamed], count(len(paths)-mostNamed, "other"))
+	}
+	return strings.Join(paths, ", ")
 }
 
 func describeNode(node change.Node) string {

@@ -29,6 +29,9 @@ func (m *model) pressForSandbox(k tea.KeyPressMsg) bool {
 	switch keys := &m.keys; {
 	case key.Matches(k, keys.sendEdits):
 		m.sendEdits()
+	case key.Matches(k, keys.worktree) && m.desk.others > 0:
+		m.switched = true
+		m.quit()
 	case !key.Matches(k, keys.comment, keys.feedback):
 		return false
 	case m.desk.Comments == "":

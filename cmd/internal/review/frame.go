@@ -55,7 +55,11 @@ func (m *model) tabBar() string {
 	}
 	room := m.width - tabs.Width()
 	title := paint.Line{m.theme.Strong.Span("bromure ")}
-	if name := m.desk.Name; name != "" {
+	name := m.desk.Name
+	if m.desk.Worktree != "" {
+		name = "worktree " + m.desk.Worktree
+	}
+	if name != "" {
 		title = append(title, m.theme.Muted.Span(paint.Shorten(name, max(room-title.Width()-1, 8))+" "))
 	}
 	if title.Width() > room {
@@ -125,7 +129,10 @@ func (m *model) footer() string {
 	case m.search.query != "":
 		hints = []hint{{"n", "next match"}, {"N", "previous"}, {"esc", "end search"}}
 	default:
-		hints = m.current.hints()
+		if m.desk.others > 0 {
+			hints = []hint{{"w", count(m.desk.others, "other tree")}}
+		}
+		hints = append(hints, m.current.hints()...)
 	}
 	right := m.hintLine([]hint{{"?", "help"}, {"q", "quit"}}, m.width)
 	if accepted := m.files.tree.All.Accepted(); accepted > 0 {

@@ -14,7 +14,7 @@ type keyMap struct {
 	toggle, accept, reject, all, none, split, edit, mine, theirs, revert key.Binding
 	sideBySide, more, less, zoom, fetch                                  key.Binding
 	apply, branch, fastForward, allow, confirm                           key.Binding
-	comment, feedback, sendEdits                                         key.Binding
+	comment, feedback, sendEdits, worktree                               key.Binding
 	help, quit, interrupt, suspend, escape, enter                        key.Binding
 }
 
@@ -68,6 +68,7 @@ func newKeyMap() keyMap {
 		comment:       bind("r", "comment on the hunk or file; on a folder, on the whole work"),
 		feedback:      bind("R", "send the comments and what you rejected to the agent"),
 		sendEdits:     bind("i", "send your own edits in, while the sandbox runs"),
+		worktree:      bind("w", "next worktree that the agent made"),
 		confirm:       bind("Y", ""),
 		help:          bind("?", "this help"),
 		quit:          bind("q", "quit; the changes and your choices are kept"),
@@ -102,7 +103,7 @@ func (m *model) showHelp() {
 		{"Choose", []key.Binding{k.toggle, k.accept, k.all, k.none, k.split, k.edit, k.mine, k.revert}},
 		{"Finish", []key.Binding{k.apply, k.quit, k.branch, k.fastForward, k.allow}},
 		{"Tell the agent", []key.Binding{k.comment, k.feedback, k.sendEdits}},
-		{"Move", []key.Binding{k.down, k.open, k.back, k.pane, k.nextHunk, k.nextFile, k.attention, k.halfDown, k.pageDown, k.home, k.search, k.tab}},
+		{"Move", []key.Binding{k.down, k.open, k.back, k.pane, k.nextHunk, k.nextFile, k.attention, k.halfDown, k.pageDown, k.home, k.search, k.tab, k.worktree}},
 		{"View", []key.Binding{k.sideBySide, k.more, k.zoom, k.fetch, k.help}},
 	} {
 		notes = append(notes, say(t.Strong, group.title))

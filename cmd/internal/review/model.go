@@ -61,6 +61,7 @@ type model struct {
 	quitting              bool
 	failure               error
 	feedback              string
+	switched              bool // to the sandbox's next source
 	queued                []tea.Cmd
 }
 

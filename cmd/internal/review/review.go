@@ -40,6 +40,8 @@ type Options struct {
 	SendEdits func(ctx context.Context, progress func(step string, done, total int64)) (string, error)
 	// Input and Output are the terminal. The defaults are standard input and standard error.
 	Input, Output *os.File
+
+	others int // the sandbox's other sources that have changes
 }
 
 // Outcome is what was done, for the caller to report. Its text is not escaped.
@@ -51,6 +53,8 @@ type Outcome struct {
 	Pending         int      // changes left, without ignored output
 	// Feedback, unless empty, is to be the agent's next prompt. See [Delivered].
 	Feedback string
+
+	switched bool // the user asked for the next source
 }
 
 // Run shows the review until the user applies or quits, and prints nothing
@@ -91,7 +95,7 @@ func Run(ctx context.Context, options Options) (Outcome, error) {
 	cancel()
 	m.editor.cleanUp()
 	outcome, closeErr := d.close()
-	outcome.Feedback = m.feedback
+	outcome.Feedback, outcome.switched = m.feedback, m.switched
 	return outcome, errors.Join(err, m.failure, closeErr)
 }
 

@@ -127,12 +127,12 @@ func (s *sandbox) export(ctx context.Context, fetch []string) error {
 	go func() {
 		defer guest.Close()
 		// The host's end reports any failure.
-		_ = change.Send(guest, list, func(name string) (io.ReadCloser, error) {
+		_ = change.Send(guest, change.Source{Items: list, Open: func(name string) (io.ReadCloser, error) {
 			_, text := parseFile(name, s.guest[name])
 			return io.NopCloser(strings.NewReader(text)), nil
-		})
+		}})
 	}()
-	return s.store().Fetch(ctx, host, change.Limits{}, fetch)
+	return s.store().Receive(ctx, host, change.ExportOptions{Fetch: fetch})
 }
 
 func (s *sandbox) options() Options {

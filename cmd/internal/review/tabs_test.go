@@ -45,7 +45,7 @@ func committed(t *testing.T, written files) *sandbox {
 		command.Dir, command.Stdin, command.Stdout = s.path("guest"), stdin, stdout
 		return command.Run()
 	}
-	must(history.Collect(t.Context(), s.path("history"), []history.Root{{Path: s.path("project"), Copy: s.path("mirror")}}, inGuest, history.Limits{}))
+	must(history.Collect(t.Context(), s.path("history"), []history.Root{{Path: s.path("project"), Copy: s.path("mirror")}}, history.Guest{Run: inGuest}, history.Limits{}))
 	return s
 }
 

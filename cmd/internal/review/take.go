@@ -9,6 +9,7 @@ import (
 	"bromure/cmd/internal/review/internal/paint"
 	"bromure/sync/apply"
 	"bromure/sync/history"
+	"bromure/sync/land"
 )
 
 // confirmed calls act, after asking if any pending commit holds guarded or rejected content.
@@ -45,17 +46,25 @@ func (c *commitsTab) askForBranch() {
 	if c.nonePending() {
 		return
 	}
+	if c.count == 0 {
+		c.importWith((*land.View).ImportTags)
+		return
+	}
 	c.m.ask("Import the commits as the new branch: ", c.m.desk.Branch, func(name string) {
-		c.confirmed("Import", func() { c.importAs(strings.TrimSpace(name)) })
+		c.confirmed("Import", func() {
+			c.importWith(func(view *land.View, ctx context.Context) ([]history.Branch, []string, error) {
+				return view.Import(ctx, strings.TrimSpace(name))
+			})
+		})
 	})
 }
 
-func (c *commitsTab) importAs(name string) {
+func (c *commitsTab) importWith(bring func(*land.View, context.Context) ([]history.Branch, []string, error)) {
 	m, d := c.m, c.m.desk
 	var made []history.Branch
 	m.run("importing", "Could not import the commits", func(ctx context.Context, _ progressFunc) (err error) {
 		var notices []string
-		made, notices, err = d.view.Import(ctx, name)
+		made, notices, err = bring(d.view, ctx)
 		d.outcome.Imported = append(d.outcome.Imported, made...)
 		d.notice(notices)
 		return err

@@ -14,6 +14,7 @@ import (
 	"bromure/launcher/internal/download"
 	"bromure/launcher/internal/image"
 	"bromure/launcher/internal/sparse"
+	"bromure/sync/statefile"
 )
 
 const (
@@ -116,7 +117,12 @@ func LinkOrCopy(source, target string) error {
 			return err
 		}
 	}
-	return os.Rename(draft, target)
+	if err := os.Rename(draft, target); err != nil {
+		return err
+	}
+	// The folder is new too, and so may its parent be.
+	dir := filepath.Dir(target)
+	return statefile.Sync(dir, filepath.Dir(dir), filepath.Dir(filepath.Dir(dir)))
 }
 
 func copyFile(source, target string) error {

@@ -72,12 +72,14 @@ func readManifest(dir string) (manifest, error) {
 	}
 	m, err := wire.ReadMessage[manifest](bytes.NewReader(content), limit)
 	if err != nil || len(m.Blocks)%encodedBlock != 0 {
-		return manifest{}, fmt.Errorf("%s is damaged; remove that checkpoint's folder", path)
+		return manifest{}, fmt.Errorf("%s is %w; use another checkpoint", path, errDamaged)
 	}
 	return m, nil
 }
 
-// manifests returns them oldest first.
+var errDamaged = errors.New("damaged")
+
+// manifests returns them oldest first. A damaged one has only its number, and so holds no slot.
 func manifests(s *state.Sandbox) (all []manifest, err error) {
 	entries, err := os.ReadDir(s.CheckpointsDir())
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -86,7 +88,9 @@ func manifests(s *state.Sandbox) (all []manifest, err error) {
 	for _, entry := range entries {
 		if number, err := strconv.Atoi(entry.Name()); err == nil {
 			m, err := readManifest(folder(s, number))
-			if err == nil {
+			if errors.Is(err, errDamaged) {
+				all = append(all, manifest{Point: Point{Number: number, Name: "(damaged)"}})
+			} else if err == nil {
 				all = append(all, m)
 			} else if !errors.Is(err, fs.ErrNotExist) {
 				return nil, err
@@ -191,8 +195,8 @@ func Restore(ctx context.Context, from *state.Sandbox, number int, to *state.San
 	if err := store.CopyTo(to.ChangesDir()); err != nil {
 		return err
 	}
-	err = to.MakeDisk(func(disk string) error {
-		return restoreDisk(ctx, filepath.Join(from.CheckpointsDir(), poolFile), m, disk)
-	})
+	if err = restoreDisk(ctx, filepath.Join(from.CheckpointsDir(), poolFile), m, to.DraftDisk()); err == nil {
+		err = to.PublishDisk()
+	}
 	return download.Explain(err, to.Dir)
 }

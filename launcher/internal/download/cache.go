@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
+
+	"bromure/sync/statefile"
 )
 
 // Lock takes the lock file at path, making its folder if need be. If another
@@ -34,26 +36,12 @@ func Lock(ctx context.Context, path string, waiting func()) (unlock func(), err 
 // Publish renames a finished file or folder into place so that, even after a
 // power cut, final is either whole or as it was.
 func Publish(temporary, final string) error {
-	err := filepath.WalkDir(temporary, func(path string, _ os.DirEntry, err error) error {
-		if err != nil {
-			return err
-		}
-		return syncPath(path)
-	})
+	err := statefile.SyncTree(temporary)
 	if err == nil {
 		err = os.Rename(temporary, final)
 	}
 	if err == nil {
-		err = syncPath(filepath.Dir(final))
+		err = statefile.Sync(filepath.Dir(final))
 	}
 	return Explain(err, filepath.Dir(final))
-}
-
-func syncPath(path string) error {
-	file, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	return file.Sync()
 }

@@ -19,6 +19,7 @@ import (
 	"bromure/launcher/internal/checkpoint"
 	"bromure/launcher/internal/state"
 	"bromure/sync/apply"
+	"bromure/sync/worktree"
 )
 
 // Options say what is kept. A zero limit is none.
@@ -118,7 +119,7 @@ func (o Options) remove(c candidate) error {
 
 // An undo that was cut short has yet to make its changes pending again.
 func (o Options) removable(s *state.Sandbox) bool {
-	return s.Decided() && (s.LogOnly() || !apply.Unfinished(state.ApplyDir(o.Dirs.State), s.Project.Root))
+	return s.Decided() && (s.LogOnly() || !apply.Unfinished(state.ApplyDir(o.Dirs.State), s.Destination().Root))
 }
 
 // mayBeWanted reports whether a decided sandbox holds something that its user has
@@ -137,7 +138,12 @@ func mayBeWanted(s *state.Sandbox) bool {
 // lastUsed counts an apply and a checkpoint, so that there is time to go back however old the run.
 func lastUsed(s *state.Sandbox) time.Time {
 	latest := s.Ended
-	for _, dir := range []string{s.ChangesDir(), s.HistoryDir(), s.CheckpointsDir()} {
+	dirs := []string{s.ChangesDir(), s.HistoryDir(), s.CheckpointsDir()}
+	worktrees, _ := worktree.List(s.WorktreesDir())
+	for _, w := range worktrees {
+		dirs = append(dirs, w.Dir)
+	}
+	for _, dir := range dirs {
 		if info, err := os.Stat(dir); err == nil && info.ModTime().After(latest) {
 			latest = info.ModTime()
 		}

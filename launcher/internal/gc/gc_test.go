@@ -83,7 +83,7 @@ func TestOnlyDecidedSandboxesThatNobodyUsesAgeOut(t *testing.T) {
 	}
 	wantLeft(t, u, "applied today", "held", "interrupted", "pending", "recent", "resuming")
 
-	_, err = apply.Undo(t.Context(), u.Applying(applied))
+	_, err = apply.Undo(t.Context(), u.Applying(applied), apply.UndoRequest{})
 	must(t, err)
 	held.Close()
 	locked.Close()
@@ -206,6 +206,7 @@ func TestAnUnreadableSandboxKeepsAllThatItMayNeed(t *testing.T) {
 	u := statetest.NewUser(t)
 	s := u.Sandbox("damaged", map[string]string{"a": "work"})
 	u.Write(s.Dir+"/sandbox", "not a record")
+	u.Write(s.Dir+"/sandbox.spare", "nor this")
 	image := boot.PinDir(u.Dirs.State, "its")
 	u.Write(image+"/root", "x")
 	backdate(t, image, week)

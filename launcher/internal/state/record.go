@@ -2,20 +2,17 @@ package state
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"time"
 
-	"github.com/google/renameio/v2"
-
 	"bromure/detect/project"
 	"bromure/guest/wire"
+	"bromure/sync/statefile"
 )
 
 // recordVersion is the format of the record and of the folder around it.
-const recordVersion = 1
+const recordVersion = 2
 
 const maxRecord = 16 << 20
 
@@ -83,21 +80,23 @@ type Machine struct {
 	UID, GID      uint32
 }
 
-func readRecord(dir string) (Record, error) {
+func readRecord(dir string) (_ Record, fromSpare bool, _ error) {
 	path := filepath.Join(dir, recordFile)
-	content, err := os.ReadFile(path)
+	stored, err := statefile.Read(path)
 	if err != nil {
-		return Record{}, err
+		return Record{}, false, err
 	}
+	content := stored.Bytes
 	header, err := wire.ReadMessage[struct{ Version int }](bytes.NewReader(content), maxRecord)
 	if err == nil && header.Version > recordVersion {
-		return Record{}, fmt.Errorf("sandbox %s was made by a newer bromure; upgrade to open it", filepath.Base(dir))
+		return Record{}, false, fmt.Errorf("sandbox %s was made by a newer bromure; upgrade to open it", filepath.Base(dir))
 	}
 	record, err := wire.ReadMessage[Record](bytes.NewReader(content), maxRecord)
-	if err != nil {
-		return Record{}, fmt.Errorf("%s is damaged (%w); the folder around it is left as it is", path, err)
+	// Version 1 had no checksum.
+	if err != nil || record.Version != 1 && !stored.Sealed {
+		return Record{}, false, fmt.Errorf("%s is damaged; the folder around it is left as it is", path)
 	}
-	return record, nil
+	return record, stored.FromSpare, nil
 }
 
 // Save stores the record. The caller must hold the sandbox's lock.
@@ -107,16 +106,6 @@ func (s *Sandbox) Save() error {
 	if err := wire.WriteMessage(&content, s.Record); err != nil {
 		return err
 	}
-	if err := renameio.WriteFile(s.path(recordFile), content.Bytes(), 0o600, renameio.WithTempDir(s.Dir)); err != nil {
-		return err
-	}
-	return syncFolder(s.Dir)
-}
-
-func syncFolder(dir string) error {
-	folder, err := os.Open(dir)
-	if err != nil {
-		return err
-	}
-	return errors.Join(folder.Sync(), folder.Close())
+	s.fromSpare = false
+	return statefile.Write(s.path(recordFile), content.Bytes())
 }

@@ -13,9 +13,9 @@ import (
 	"strings"
 	"time"
 
-	"bromure/sync/change"
-	"bromure/sync/history"
+	"bromure/detect/project"
 	"bromure/sync/mirror"
+	"bromure/sync/statefile"
 )
 
 // Names in the state folder.
@@ -24,31 +24,39 @@ const (
 	mirrorsDir   = "mirrors"
 	applyDir     = "apply"
 	layersDir    = "layers"
+	namesLock    = "names.lock"
 	// removedSuffix marks a sandbox's folder that is on its way out.
 	removedSuffix = ".removed"
 )
 
 // Names in a sandbox's folder.
 const (
-	recordFile = "sandbox"
-	lockFile   = "lock"
-	diskFile   = "disk"
-	socketFile = "control.sock"
-	crashFile  = "crash.log"
-	keepFile   = "keep"
-	spareFile  = "reserve"
-	outputFile = "output"
-	notesFile  = "feedback"
-	shownFile  = "shown"
-	pointsDir  = "checkpoints"
-	changesDir = "changes"
-	historyDir = "history"
+	recordFile      = "sandbox"
+	lockFile        = "lock"
+	diskFile        = "disk"
+	socketFile      = "control.sock"
+	crashFile       = "crash.log"
+	keepFile        = "keep"
+	spareFile       = "reserve"
+	outputFile      = "output"
+	notesFile       = "feedback"
+	shownFile       = "shown"
+	pointsDir       = "checkpoints"
+	changesDir      = "changes"
+	historyDir      = "history"
+	claimFile       = "name"
+	worktreesDir    = "worktrees"
+	destinationFile = "destination"
 )
 
 // A Sandbox is one run's folder.
 type Sandbox struct {
 	Record
 	Dir string
+	// MovedTo is the project, if it is no longer where the record says.
+	MovedTo *project.Project
+
+	fromSpare bool // the record itself is damaged
 }
 
 // MirrorsDir holds the mirrors of all projects.
@@ -60,7 +68,7 @@ func ApplyDir(stateDir string) string { return filepath.Join(stateDir, applyDir)
 // Create makes a locked folder for a new sandbox. It has no record until Save.
 func Create(stateDir string) (*Sandbox, *Lock, error) {
 	parent := filepath.Join(stateDir, sandboxesDir)
-	if err := os.MkdirAll(parent, 0o700); err != nil {
+	if err := statefile.MkdirAll(parent); err != nil {
 		return nil, nil, err
 	}
 	for {
@@ -74,6 +82,9 @@ func Create(stateDir string) (*Sandbox, *Lock, error) {
 			return nil, nil, err
 		}
 		lock, err := s.waitForLock()
+		if err == nil {
+			err = statefile.Sync(parent)
+		}
 		if err != nil {
 			_ = os.RemoveAll(s.Dir)
 		}
@@ -83,11 +94,11 @@ func Create(stateDir string) (*Sandbox, *Lock, error) {
 
 // Open reads the sandbox in dir.
 func Open(dir string) (*Sandbox, error) {
-	record, err := readRecord(dir)
-	if err != nil {
+	s := &Sandbox{Dir: dir}
+	if err := s.Reload(); err != nil {
 		return nil, err
 	}
-	return &Sandbox{Record: record, Dir: dir}, nil
+	return s, nil
 }
 
 // List returns the sandboxes, newest first, and an error for each that cannot be read.
@@ -134,7 +145,8 @@ func At(stateDir, id string) *Sandbox {
 // Recorded reports whether the folder has a record. In doubt it says so.
 func (s *Sandbox) Recorded() bool {
 	_, err := os.Lstat(s.path(recordFile))
-	return !errors.Is(err, fs.ErrNotExist)
+	_, spareErr := os.Lstat(statefile.Spare(s.path(recordFile)))
+	return !errors.Is(err, fs.ErrNotExist) || !errors.Is(spareErr, fs.ErrNotExist)
 }
 
 // Removed reports whether the folder is what a removal left.
@@ -142,9 +154,10 @@ func (s *Sandbox) Removed() bool { return strings.HasSuffix(s.Dir, removedSuffix
 
 // Reload reads the record again.
 func (s *Sandbox) Reload() error {
-	record, err := readRecord(s.Dir)
+	record, fromSpare, err := readRecord(s.Dir)
 	if err == nil {
-		s.Record = record
+		s.Record, s.fromSpare = record, fromSpare
+		s.loadDestination()
 	}
 	return err
 }
@@ -157,14 +170,18 @@ func (s *Sandbox) StateDir() string { return filepath.Dir(filepath.Dir(s.Dir)) }
 // Disk is the VM's writable disk.
 func (s *Sandbox) Disk() string { return s.path(diskFile) }
 
-// MakeDisk has fill write the disk under another name, so that a kill leaves a
-// whole disk or none.
-func (s *Sandbox) MakeDisk(fill func(path string) error) error {
-	draft := s.Disk() + ".new"
-	if err := fill(draft); err != nil {
+// DraftDisk is where a new disk is made, so that a kill or a power cut leaves a whole disk or none.
+func (s *Sandbox) DraftDisk() string { return s.Disk() + ".new" }
+
+// PublishDisk makes the draft the sandbox's disk. A VM may have it open.
+func (s *Sandbox) PublishDisk() error {
+	if err := statefile.Sync(s.DraftDisk()); err != nil {
 		return err
 	}
-	return os.Rename(draft, s.Disk())
+	if err := os.Rename(s.DraftDisk(), s.Disk()); err != nil {
+		return err
+	}
+	return statefile.Sync(s.Dir)
 }
 
 // Socket is where the supervisor listens.
@@ -176,6 +193,9 @@ func (s *Sandbox) CrashLog() string { return s.path(crashFile) }
 // HistoryDir holds the agent's commits.
 func (s *Sandbox) HistoryDir() string { return s.path(historyDir) }
 
+// WorktreesDir holds what is not committed in the agent's worktrees.
+func (s *Sandbox) WorktreesDir() string { return s.path(worktreesDir) }
+
 // ChangesDir holds the exported changes, and what has been applied of them.
 func (s *Sandbox) ChangesDir() string { return s.path(changesDir) }
 
@@ -184,15 +204,6 @@ func (s *Sandbox) CheckpointsDir() string { return s.path(pointsDir) }
 
 // Output holds the last output of a command that ended with nobody attached.
 func (s *Sandbox) Output() string { return s.path(outputFile) }
-
-// ForgetLastRun drops what belongs to the previous command, once another has started.
-func (s *Sandbox) ForgetLastRun() {
-	_ = os.Remove(s.Output())
-	_ = os.Remove(s.Shown())
-}
-
-// Shown notes the export that diff or the review last showed.
-func (s *Sandbox) Shown() string { return s.path(shownFile) }
 
 // Feedback holds the review's comments.
 func (s *Sandbox) Feedback() string { return s.path(notesFile) }
@@ -216,80 +227,6 @@ func (s *Sandbox) SetMirror(m *mirror.Mirror) (err error) {
 
 // MirrorDir is the mirror's folder.
 func (s *Sandbox) MirrorDir() string { return filepath.Join(s.StateDir(), s.Mirror) }
-
-// OpenMirror opens the frozen copy that the sandbox started from.
-func (s *Sandbox) OpenMirror() (*mirror.Mirror, error) { return mirror.Open(s.MirrorDir()) }
-
-// Changes opens the store of what the guest wrote.
-func (s *Sandbox) Changes() (*change.Store, error) { return s.ChangesIn(s.ChangesDir()) }
-
-// ChangesIn opens a copy of that store.
-func (s *Sandbox) ChangesIn(dir string) (*change.Store, error) {
-	m, err := s.OpenMirror()
-	if err != nil {
-		return nil, err
-	}
-	return change.OpenStore(dir, change.Lower{Tree: m.Tree(), Ignored: m.Ignored, LeftOut: m.LeftOut, IgnoredAfter: m.IgnoredAfter})
-}
-
-// Pending counts what has neither landed nor been thrown away.
-type Pending struct {
-	change.Count
-	Commits int
-	// Repository is set if a .git that is never applied has changed. It may hold commits.
-	Repository bool
-	// Problems has a line for each repository whose commits are still in the VM.
-	Problems []string
-}
-
-// HasWork reports whether anything is pending that cannot simply be made again.
-func (p Pending) HasWork() bool {
-	return p.Work > 0 || p.Commits > 0 || p.Repository || len(p.Problems) > 0
-}
-
-// Empty reports whether there is nothing at all to show.
-func (p Pending) Empty() bool { return !p.HasWork() && p.Ignored == 0 && p.Never == 0 }
-
-// Pending counts the changes and commits of the last export.
-func (s *Sandbox) Pending() (pending Pending, err error) {
-	if s.LogOnly() {
-		return pending, nil
-	}
-	store, err := s.Changes()
-	if err != nil {
-		return pending, err
-	}
-	if pending.Count, err = store.Count(); err != nil {
-		return pending, err
-	}
-	if pending.Never > 0 {
-		if pending.Repository, err = holdsRepository(store); err != nil {
-			return pending, err
-		}
-	}
-	commits, err := history.Open(s.HistoryDir())
-	if err != nil {
-		return pending, err
-	}
-	for _, commit := range commits.Commits() {
-		if commit.Pending {
-			pending.Commits++
-		}
-	}
-	pending.Problems = commits.Problems()
-	return pending, nil
-}
-
-func holdsRepository(store *change.Store) (bool, error) {
-	set, err := store.Pending()
-	if err != nil {
-		return false, err
-	}
-	defer set.Close()
-	return slices.ContainsFunc(set.Changes(), func(c change.Change) bool {
-		return c.Never != "" && strings.Contains("/"+strings.ToLower(c.Path)+"/", "/.git/")
-	}), nil
-}
 
 // Unchanged reports whether the sandbox has nothing to show, and nothing to undo.
 func (s *Sandbox) Unchanged() bool {
@@ -335,8 +272,8 @@ func (s *Sandbox) ReduceToLog() (free func() error, err error) {
 // Strip removes what a sandbox that is LogOnly has no use for.
 func (s *Sandbox) Strip() error {
 	return errors.Join(
-		os.RemoveAll(s.Disk()), os.RemoveAll(s.Disk()+".new"), os.RemoveAll(s.path(spareFile)),
-		os.RemoveAll(s.ChangesDir()), os.RemoveAll(s.HistoryDir()),
+		os.RemoveAll(s.Disk()), os.RemoveAll(s.DraftDisk()), os.RemoveAll(s.path(spareFile)),
+		os.RemoveAll(s.ChangesDir()), os.RemoveAll(s.HistoryDir()), os.RemoveAll(s.WorktreesDir()),
 	)
 }
 
@@ -349,6 +286,10 @@ func (s *Sandbox) Remove() error {
 	}
 	if s.LogOnly() {
 		return os.RemoveAll(doomed)
+	}
+	// A power cut must not bring it back without its mirror.
+	if err := statefile.Sync(filepath.Dir(s.Dir)); err != nil {
+		return err
 	}
 	return errors.Join(mirror.Release(s.MirrorDir(), s.ID), os.RemoveAll(doomed))
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -53,6 +54,26 @@ func TestAVersionOneSandboxOpens(t *testing.T) {
 	}
 }
 
+func TestAVersionTwoSandboxOpensWithEitherCopyOfItsRecord(t *testing.T) {
+	for _, damaged := range []string{"sandbox", "sandbox.spare"} {
+		dir := t.TempDir()
+		must(t, os.CopyFS(dir, os.DirFS("testdata/v2")))
+		records, _ := filepath.Glob(dir + "/sandboxes/*/" + damaged)
+		must(t, os.Truncate(records[0], 30))
+		all, unreadable := state.List(dir)
+		if len(all) != 1 || len(unreadable) > 0 {
+			t.Fatalf("found %v and %v", all, unreadable)
+		}
+		s := all[0]
+		pending, err := s.Pending()
+		must(t, err)
+		// One change is the project's, and one a worktree's.
+		if s.Name != "fixture" || pending.Work != 2 || s.Destination().Root != "/tmp/fixture/moved" || len(s.Damage()) > 0 != (damaged == "sandbox") {
+			t.Errorf("with %s damaged: %+v has %+v pending, and says %q", damaged, s, pending, s.Damage())
+		}
+	}
+}
+
 func TestANewerOrDamagedRecordIsNamedAndHidesNoOther(t *testing.T) {
 	u := statetest.NewUser(t)
 	u.Sandbox("sound", nil)
@@ -60,7 +81,7 @@ func TestANewerOrDamagedRecordIsNamedAndHidesNoOther(t *testing.T) {
 	must(t, wire.WriteMessage(&newer, struct {
 		Version int
 		Command int
-	}{2, 1}))
+	}{99, 1}))
 	for _, c := range []struct{ record, want string }{{newer.String(), "made by a newer bromure"}, {"", "is damaged"}, {"\x00\x00\x00\x01x", "is damaged"}} {
 		u.Write(state.At(u.Dirs.State, "other").Dir+"/sandbox", c.record)
 		all, unreadable := state.List(u.Dirs.State)

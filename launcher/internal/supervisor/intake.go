@@ -2,13 +2,12 @@ package supervisor
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"io"
 	"strings"
 
 	"github.com/dustin/go-humanize/english"
 
-	"bromure/guest/wire"
 	"bromure/launcher/internal/export"
 	"bromure/sync/change"
 	"bromure/sync/mirror"
@@ -16,27 +15,16 @@ import (
 
 // takeIn merges a newer mirror's changes into the guest, and says how that went,
 // or nothing if the host has none. No export may run meanwhile.
-func (s *supervisor) takeIn(ctx context.Context, mirrorDir string) (string, error) {
+func (s *supervisor) takeIn(ctx context.Context, mirrorDir string, options export.Options) (string, error) {
 	now, err := mirror.Open(mirrorDir)
 	if err != nil {
 		return "", err
 	}
-	store, err := s.sandbox.Changes()
-	if err != nil {
-		return "", err
+	intake, err := export.TakeIn(ctx, s.guest, s.sandbox, now, options)
+	if err != nil && ctx.Err() == nil {
+		// If this fails too, the next export tries again.
+		_ = export.TakeBack(ctx, s.guest, s.sandbox)
 	}
-	intake, err := store.TakeIn(ctx, change.Lower{Tree: now.Tree(), LeftOut: now.LeftOut}, change.Guest{
-		Update: func() (io.ReadWriteCloser, error) {
-			stream, _, err := s.guest.Begin(ctx, wire.Request{Update: &wire.Update{}})
-			return stream, err
-		},
-		Export: func() error {
-			if _, err := s.guest.Ask(ctx, wire.Request{Sync: &wire.Sync{}}); err != nil {
-				return err
-			}
-			return export.Take(ctx, s.guest, s.sandbox, export.Options{})
-		},
-	})
 	return describeIntake(intake), err
 }
 
@@ -61,13 +49,20 @@ func describeIntake(intake change.Intake) string {
 
 // catchUp takes the host's edits in before a resumed command starts. A sandbox
 // that cannot be exported must still resume, since that is how it gets mended.
-func (s *supervisor) catchUp(ctx context.Context) (notice string) {
-	if s.begin.Intake == "" {
-		return ""
+func (s *supervisor) catchUp(ctx context.Context) (notice string, err error) {
+	if s.previous == nil {
+		return "", nil
 	}
-	notice, err := s.takeIn(ctx, s.begin.Intake)
-	if err != nil {
-		return "your changes since were not sent in: " + err.Error()
+	if s.begin.Intake != "" {
+		notice, err = s.takeIn(ctx, s.begin.Intake, export.Options{Unchanged: s.previous.Exported})
 	}
-	return notice
+	switch {
+	case ctx.Err() != nil:
+		return "", context.Cause(ctx)
+	case errors.Is(err, change.ErrDiskDiffers):
+		return "", fmt.Errorf("%w; what is stored can still be applied, and --as-is resumes with what the disk has", err)
+	case err != nil:
+		notice = "your changes since were not sent in: " + err.Error()
+	}
+	return notice, export.TakeBack(ctx, s.guest, s.sandbox)
 }

@@ -148,7 +148,7 @@ func (c *client) dispatch(asked request) (answer reply, carryOn func(*wire.Strea
 		err = c.exportNow(asked.Export.Fetch)
 	case asked.TakeIn != "":
 		err = c.whileRunning(func(ctx context.Context) (err error) {
-			answer.Notice, err = c.takeIn(ctx, asked.TakeIn)
+			answer.Notice, err = c.takeIn(ctx, asked.TakeIn, export.Options{})
 			return err
 		})
 	case asked.Checkpoint != nil:

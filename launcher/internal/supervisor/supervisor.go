@@ -125,9 +125,11 @@ func (s *supervisor) start(launch Launch, first *wire.Stream, parentGone <-chan 
 		case <-ctx.Done():
 		}
 	}()
+	disk := s.sandbox.Disk()
 	if launch.Fresh {
 		s.ranBefore = new(time.Duration)
-		if err := s.sandbox.MakeDisk(launch.Plan.NewDisk); err != nil {
+		disk = s.sandbox.DraftDisk()
+		if err := launch.Plan.NewDisk(disk); err != nil {
 			return nil, nil, fmt.Errorf("make the sandbox's disk: %w", err)
 		}
 	}
@@ -155,7 +157,7 @@ func (s *supervisor) start(launch Launch, first *wire.Stream, parentGone <-chan 
 	})
 	var err error
 	s.guest, err = launch.Plan.Start(ctx, vm.Spec{
-		Dir: launch.Dir, Disk: s.sandbox.Disk(), Layers: launch.Layers,
+		Dir: launch.Dir, Disk: disk, Layers: launch.Layers,
 		Share: func(context.Context) (vm.Share, error) {
 			if err := awaitBegin(); err != nil {
 				return vm.Share{}, err
@@ -170,6 +172,12 @@ func (s *supervisor) start(launch Launch, first *wire.Stream, parentGone <-chan 
 		return nil, nil, fmt.Errorf("start the VM: %w; `bromure doctor` checks this machine", err)
 	}
 	go s.guest.Serve(s.answerCall)
+	// A new disk is synced beside the guest's set-up, and has its name before any work is on it.
+	var publishing errgroup.Group
+	defer publishing.Wait() //nolint:errcheck // another failure has come first
+	if launch.Fresh {
+		publishing.Go(s.sandbox.PublishDisk)
+	}
 	setup := export.Setup(s.sandbox, m)
 	setup.Layers, setup.Files = s.begin.Layers, append(CertificateFiles(s.proxy.CACert()), s.begin.Files...)
 	setup.Binds, s.begin.Files = s.begin.Binds, nil
@@ -179,9 +187,14 @@ func (s *supervisor) start(launch Launch, first *wire.Stream, parentGone <-chan 
 	if err := s.openPorts(ctx); err != nil {
 		return nil, nil, err
 	}
-	s.welcome = s.catchUp(ctx)
+	if s.welcome, err = s.catchUp(ctx); err != nil {
+		return nil, nil, err
+	}
 	if err := s.welcomeAgent(ctx, m); err != nil {
 		return nil, nil, err
+	}
+	if err := publishing.Wait(); err != nil {
+		return nil, nil, fmt.Errorf("make the sandbox's disk: %w", err)
 	}
 	listener, err := socket.Listen(s.sandbox.Socket())
 	if err != nil {

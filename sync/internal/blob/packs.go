@@ -15,6 +15,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 
@@ -27,11 +28,13 @@ type Hash = [sha256.Size]byte
 const (
 	packSuffix  = ".pack"
 	draftSuffix = ".draft"
-	trailerSize = 8
+	// An empty file, named after a pack and a hash, says that this content is damaged there.
+	damageSuffix = ".damaged"
+	trailerSize  = 8
 )
 
 // ErrMissing is returned for content that no pack holds.
-var ErrMissing = errors.New("its stored content is missing; resume the sandbox to export it again")
+var ErrMissing = errors.New("its stored content is missing")
 
 var indexFormat = codec.Format{Name: "pack", Version: 1}
 
@@ -61,6 +64,13 @@ func Open(dir string) (*Packs, error) {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
+	damaged := map[string]bool{}
+	for _, entry := range entries {
+		if strings.HasSuffix(entry.Name(), damageSuffix) {
+			damaged[filepath.Join(dir, entry.Name())] = true
+		}
+	}
+	anyDamage := len(damaged) > 0
 	for _, entry := range entries {
 		if !strings.HasSuffix(entry.Name(), packSuffix) {
 			continue
@@ -73,9 +83,20 @@ func Open(dir string) (*Packs, error) {
 		if err != nil {
 			return nil, err
 		}
-		p.add(path, extents)
+		p.add(path, slices.DeleteFunc(extents, func(e extent) bool { return anyDamage && damaged[damageMark(path, e.hash)] }))
 	}
 	return p, nil
+}
+
+func damageMark(pack string, h Hash) string { return fmt.Sprintf("%s.%x%s", pack, h, damageSuffix) }
+
+func clearDamageMarks(pack string) {
+	entries, _ := os.ReadDir(filepath.Dir(pack))
+	for _, entry := range entries {
+		if strings.HasPrefix(entry.Name(), filepath.Base(pack)+".") {
+			os.Remove(filepath.Join(filepath.Dir(pack), entry.Name()))
+		}
+	}
 }
 
 func readIndex(path string) (extents []extent, err error) {
@@ -134,7 +155,8 @@ func (p *Packs) Has(h Hash) bool {
 	return ok
 }
 
-// Open reads a content. The last read fails if it no longer matches its hash.
+// Open reads a content. The last read fails if it no longer matches its hash,
+// and from then on it counts as missing.
 func (p *Packs) Open(h Hash) (io.ReadCloser, error) {
 	at, ok := p.find(h)
 	if !ok {
@@ -144,12 +166,13 @@ func (p *Packs) Open(h Hash) (io.ReadCloser, error) {
 	if err != nil {
 		return nil, err
 	}
-	return Verify(file, at.offset, at.size, h), nil
+	part := io.NewSectionReader(file, at.offset, at.size)
+	return &verifier{file, part, sha256.New(), h, damageMark(at.pack, h)}, nil
 }
 
-// Verify reads a part of file, and fails at the end unless it has the hash.
-func Verify(file *os.File, offset, size int64, want Hash) io.ReadCloser {
-	return &verifier{file, io.NewSectionReader(file, offset, size), sha256.New(), want}
+// Verify reads the start of file, and fails at the end unless that has the hash.
+func Verify(file *os.File, size int64, want Hash) io.ReadCloser {
+	return &verifier{file, io.NewSectionReader(file, 0, size), sha256.New(), want, ""}
 }
 
 type verifier struct {
@@ -157,6 +180,7 @@ type verifier struct {
 	part io.Reader
 	sum  hash.Hash
 	want Hash
+	mark string // the file to make on a failure, if any
 }
 
 func (v *verifier) Read(b []byte) (int, error) {
@@ -164,6 +188,9 @@ func (v *verifier) Read(b []byte) (int, error) {
 	v.sum.Write(b[:n])
 	if errors.Is(err, io.EOF) && Hash(v.sum.Sum(nil)) != v.want {
 		err = fmt.Errorf("its stored content, in %s, is %w", v.file.Name(), codec.ErrDamaged)
+		if v.mark != "" {
+			_ = os.WriteFile(v.mark, nil, 0o600)
+		}
 	}
 	return n, err
 }
@@ -191,6 +218,7 @@ func (p *Packs) Sweep(live map[Hash]bool) error {
 	for pack, size := range p.sizes {
 		if len(liveHashes[pack]) == 0 {
 			os.Remove(pack)
+			clearDamageMarks(pack)
 		} else if liveBytes[pack] < size/2 {
 			sparse = append(sparse, pack)
 		}
@@ -215,6 +243,7 @@ func (p *Packs) Sweep(live map[Hash]bool) error {
 	}
 	for _, pack := range sparse {
 		os.Remove(pack)
+		clearDamageMarks(pack)
 	}
 	return nil
 }

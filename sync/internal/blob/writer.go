@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 
 	"bromure/sync/internal/codec"
+	"bromure/sync/internal/holes"
+	"bromure/sync/statefile"
 )
 
 const bufferSize = 256 << 10
@@ -52,7 +54,7 @@ func (w *Writer) Put(r io.Reader, known Hash) (Hash, int64, error) {
 		}
 	}
 	h, size := Hash(sum.Sum(nil)), w.end()-start
-	if h == known || w.seen[h] || w.packs.Has(h) {
+	if h == known || w.Has(h) {
 		w.rewind(start)
 	} else {
 		w.seen[h] = true
@@ -60,6 +62,9 @@ func (w *Writer) Put(r io.Reader, known Hash) (Hash, int64, error) {
 	}
 	return h, size, nil
 }
+
+// Has reports whether the content is stored, or will be with this pack.
+func (w *Writer) Has(h Hash) bool { return w.seen[h] || w.packs.Has(h) }
 
 func (w *Writer) end() int64 { return w.flushed + int64(len(w.buffer)) }
 
@@ -70,7 +75,7 @@ func (w *Writer) rewind(to int64) {
 
 func (w *Writer) flush() error {
 	if w.file == nil {
-		if err := os.MkdirAll(w.packs.dir, 0o700); err != nil {
+		if err := statefile.MkdirAll(w.packs.dir); err != nil {
 			return err
 		}
 		file, err := os.CreateTemp(w.packs.dir, "*"+draftSuffix)
@@ -79,7 +84,11 @@ func (w *Writer) flush() error {
 		}
 		w.file = file
 	}
-	if _, err := w.file.WriteAt(w.buffer, w.flushed); err != nil {
+	// What a rewind has given up must not show through the holes.
+	if err := w.file.Truncate(w.flushed); err != nil {
+		return err
+	}
+	if err := holes.WriteAt(w.file, w.buffer, w.flushed); err != nil {
 		return err
 	}
 	w.flushed, w.buffer = w.end(), w.buffer[:0]
@@ -111,6 +120,7 @@ func (w *Writer) Commit() error {
 	if err := codec.Publish(w.file, pack); err != nil {
 		return err
 	}
+	clearDamageMarks(pack)
 	w.packs.add(pack, w.extents)
 	w.file, w.extents = nil, nil
 	return nil

@@ -11,7 +11,13 @@ import (
 )
 
 // Encoder appends values to a buffer.
-type Encoder struct{ Bytes []byte }
+type Encoder struct {
+	Bytes []byte
+	// drain, if set, takes the buffer whenever a long list has filled it.
+	drain func([]byte)
+}
+
+const drainSize = 64 << 10
 
 // Uint appends a varint.
 func (e *Encoder) Uint(v uint64) { e.Bytes = binary.AppendUvarint(e.Bytes, v) }
@@ -42,11 +48,18 @@ func PutList[T any](e *Encoder, list []T, put func(*Encoder, T)) {
 	e.Uint(uint64(len(list)))
 	for _, v := range list {
 		put(e, v)
+		if e.drain != nil && len(e.Bytes) >= drainSize {
+			e.drain(e.Bytes)
+			e.Bytes = e.Bytes[:0]
+		}
 	}
 }
 
 // Decoder reads what an Encoder wrote. After a fault it returns zero values.
 type Decoder struct {
+	// Version is that of the file's format, which may be an earlier one.
+	Version uint64
+
 	rest   []byte
 	failed bool
 }

@@ -6,25 +6,47 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
+
+	"bromure/sync/statefile"
 )
 
 // Format names one kind of stored file and the newest version understood.
 type Format struct {
 	Name    string
 	Version uint64
+	// Spared files have a second copy, because nothing could make them again.
+	Spared bool
 }
 
 func (f Format) magic() string { return "bromure " + f.Name + "\n" }
 
 // Seal returns the name, the version, what put encodes, and a CRC-32 of them.
 func (f Format) Seal(put func(*Encoder)) []byte {
-	e := Encoder{Bytes: []byte(f.magic())}
+	var sealed bytes.Buffer
+	_ = f.write(&sealed, put) // a Buffer does not fail
+	return sealed.Bytes()
+}
+
+// write is Seal for a body of any size.
+func (f Format) write(w io.Writer, put func(*Encoder)) (err error) {
+	var sum uint32
+	send := func(data []byte) {
+		if err == nil {
+			_, err = w.Write(data)
+		}
+	}
+	e := Encoder{Bytes: []byte(f.magic()), drain: func(data []byte) {
+		sum = crc32.Update(sum, crc32.IEEETable, data)
+		send(data)
+	}}
 	e.Uint(f.Version)
 	put(&e)
-	return binary.BigEndian.AppendUint32(e.Bytes, crc32.ChecksumIEEE(e.Bytes))
+	send(binary.BigEndian.AppendUint32(e.Bytes, crc32.Update(sum, crc32.IEEETable, e.Bytes)))
+	return err
 }
 
 // Unseal checks data, which came from path, and hands its body to get.
@@ -32,10 +54,10 @@ func (f Format) Unseal(path string, data []byte, get func(*Decoder)) error {
 	end := len(data) - crc32.Size
 	if end > len(f.magic()) && bytes.HasPrefix(data, []byte(f.magic())) {
 		d := Decoder{rest: data[len(f.magic()):end]}
-		if version := d.Uint(); version > f.Version {
-			return fmt.Errorf("%s has format version %d, from a newer bromure; upgrade bromure to open it", path, version)
-		}
 		if crc32.ChecksumIEEE(data[:end]) == binary.BigEndian.Uint32(data[end:]) {
+			if d.Version = d.Uint(); d.Version > f.Version {
+				return fmt.Errorf("%s has format version %d, from a newer bromure; upgrade bromure to open it", path, d.Version)
+			}
 			get(&d)
 			if !d.failed && len(d.rest) == 0 {
 				return nil
@@ -50,10 +72,25 @@ var ErrDamaged = errors.New("damaged")
 
 // Load reads the file at path. A missing file is no error: get is not called.
 func (f Format) Load(path string, get func(*Decoder)) error {
-	data, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
+	_, err := f.LoadOrSpare(path, get)
+	return err
+}
+
+// LoadOrSpare is Load that also says whether the spare had to stand in for the file.
+func (f Format) LoadOrSpare(path string, get func(*Decoder)) (fromSpare bool, err error) {
+	err = f.read(path, get)
+	missing := errors.Is(err, fs.ErrNotExist)
+	if f.Spared && (missing || errors.Is(err, ErrDamaged)) && f.read(statefile.Spare(path), get) == nil {
+		return true, nil
 	}
+	if missing {
+		return false, nil
+	}
+	return false, err
+}
+
+func (f Format) read(path string, get func(*Decoder)) error {
+	data, err := os.ReadFile(path)
 	if err != nil {
 		return err
 	}
@@ -67,13 +104,16 @@ func (f Format) Save(path string, put func(*Encoder)) error {
 	if err != nil {
 		return err
 	}
-	_, err = file.Write(f.Seal(put))
+	err = f.write(file, put)
 	if err == nil {
+		statefile.DropSpare(path)
 		err = Publish(file, path)
 	}
 	if err != nil {
 		file.Close()
 		os.Remove(file.Name())
+	} else if f.Spared {
+		statefile.RenewSpare(path)
 	}
 	return err
 }
@@ -89,10 +129,5 @@ func Publish(file *os.File, path string) error {
 	if err := os.Rename(file.Name(), path); err != nil {
 		return err
 	}
-	folder, err := os.Open(filepath.Dir(path))
-	if err != nil {
-		return err
-	}
-	defer folder.Close()
-	return folder.Sync()
+	return statefile.Sync(filepath.Dir(path))
 }

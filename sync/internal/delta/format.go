@@ -1,21 +1,29 @@
 package delta
 
-import "bromure/sync/internal/codec"
+import (
+	"slices"
+
+	"bromure/sync/internal/codec"
+)
 
 // The files in a store's folder.
 const (
-	resultFile  = "result"
-	baseFile    = "base"
-	heldFile    = "held"
-	packsFolder = "packs"
-	writersLock = "write.lock" // held while base or result is replaced
-	readersLock = "read.lock"  // shared by everyone who relies on the packs
+	resultFile   = "result"
+	baseFile     = "base"
+	heldFile     = "held"
+	incomingFile = "incoming" // the edits of an intake that is under way
+	arrivedFile  = "arrived"  // empty; the next base and result are complete
+	nextSuffix   = ".next"
+	packsFolder  = "packs"
+	writersLock  = "write.lock" // held alone to replace base or result, and shared to read both
+	readersLock  = "read.lock"  // shared by everyone who relies on the packs
 )
 
 var (
-	resultFormat = codec.Format{Name: "result", Version: 1}
-	baseFormat   = codec.Format{Name: "base", Version: 1}
-	heldFormat   = codec.Format{Name: "held", Version: 1}
+	resultFormat   = codec.Format{Name: "result", Version: 1}
+	baseFormat     = codec.Format{Name: "base", Version: 2, Spared: true}
+	heldFormat     = codec.Format{Name: "held", Version: 1}
+	incomingFormat = codec.Format{Name: "incoming", Version: 1}
 )
 
 // Entry is one path of a delta. It carries the mirror's own state of the path,
@@ -43,6 +51,10 @@ type Step struct {
 // how base moved. The two differ where the host had edits of its own.
 type Unit struct {
 	Writes, Moves []Step
+	// Removed is the access of the file or folder that a write took away.
+	Removed *Access
+	// Together is the same, and not empty, for units that are undone all or not at all.
+	Together string
 }
 
 // Record is one apply, as undo needs it.
@@ -50,6 +62,8 @@ type Record struct {
 	ID    string
 	Time  int64 // nanoseconds since 1970
 	Units []Unit
+	// Tried is set once an undo has had to leave these units.
+	Tried bool
 }
 
 // base is what has been accepted. It shares a file with the history so that
@@ -76,6 +90,7 @@ func (b *base) put(e *codec.Encoder) {
 		e.String(r.ID)
 		e.Int(r.Time)
 		codec.PutList(e, r.Units, PutUnit)
+		e.Bool(r.Tried)
 	})
 	e.String(b.last)
 }
@@ -83,7 +98,7 @@ func (b *base) put(e *codec.Encoder) {
 func (b *base) get(d *codec.Decoder) {
 	b.entries = codec.GetList(d, GetEntry)
 	b.history = codec.GetList(d, func(d *codec.Decoder) Record {
-		return Record{d.String(), d.Int(), codec.GetList(d, GetUnit)}
+		return Record{d.String(), d.Int(), codec.GetList(d, GetUnit), d.Version >= 2 && d.Bool()}
 	})
 	b.last = d.String()
 }
@@ -128,9 +143,18 @@ func GetStep(d *codec.Decoder) Step { return Step{d.String(), GetNode(d), GetNod
 func PutUnit(e *codec.Encoder, u Unit) {
 	codec.PutList(e, u.Writes, PutStep)
 	codec.PutList(e, u.Moves, PutStep)
+	PutAccess(e, u.Removed)
+	e.String(u.Together)
 }
 
-// GetUnit decodes what PutUnit wrote.
+// GetUnit decodes what PutUnit wrote, in a base or a journal.
 func GetUnit(d *codec.Decoder) Unit {
-	return Unit{codec.GetList(d, GetStep), codec.GetList(d, GetStep)}
+	u := Unit{Writes: codec.GetList(d, GetStep), Moves: codec.GetList(d, GetStep)}
+	if slices.Equal(u.Writes, u.Moves) {
+		u.Moves = u.Writes // to save memory
+	}
+	if d.Version >= 2 {
+		u.Removed, u.Together = GetAccess(d), d.String()
+	}
+	return u
 }

@@ -1,150 +1,165 @@
 package delta
 
-import (
-	"cmp"
-	"slices"
-	"strings"
-)
+import "slices"
 
-// Finding an edited rename means reading both files before the review can
-// open, so it has a budget. Past it, they are listed as deleted and added.
-const (
-	similarFileSize = 256 << 10
-	similarBytes    = 8 << 20
-	similarPairs    = 900
-	similarPercent  = 60
-)
-
-type renames struct {
-	rows           []Row
-	deleted, added []int // rows that are not paired yet
-	merged         map[int]bool
+// Source returns the place that a change takes content from, if it does.
+func (c *Change) Source() (Place, bool) {
+	hadContent := c.Old.Type == File || c.Old.Type == Symlink
+	if !hadContent || c.Never != "" || c.Ignored || c.From != "" || SameContent(c.Old, c.New) {
+		return Place{}, false
+	}
+	return Place{Path: c.Path, Node: &c.Old, Standing: c.New.Type != Absent}, true
 }
 
-// FindRenames joins each deleted file with the added file that it became. It
-// reuses the memory of rows.
-func (s *Set) FindRenames(rows []Row) []Row {
-	r := renames{rows: rows, merged: map[int]bool{}}
+// Goal returns the place that a change brings content to, if it does.
+func (c *Change) Goal() (Place, bool) {
+	hasContent := c.New.Type == File || c.New.Type == Symlink
+	if !hasContent || c.Never != "" || c.Withheld || c.From != "" || SameContent(c.Old, c.New) {
+		return Place{}, false
+	}
+	return Place{Path: c.Path, Node: &c.New, Standing: c.Old.Type != Absent}, true
+}
+
+// Drained reports a change that leaves little of a file's content at its path.
+func (c *Change) Drained() bool { return c.New.Type != File || c.New.Size*2 < c.Old.Size }
+
+// places lists the rows' places of one sort, and the row of each.
+func places(rows []Row, of func(*Change) (Place, bool), wanted func(*Row, Place) bool) (found []Place, rowOf []int) {
 	for i := range rows {
-		switch row := &rows[i]; {
-		case row.Ignored || row.LeftOut || row.Never != "":
-		case row.New.Type == Absent && row.Old.Size > 0:
-			r.deleted = append(r.deleted, i)
-		case row.Old.Type == Absent && row.New.Size > 0:
-			r.added = append(r.added, i)
-		}
-	}
-	// A host edit follows a rename, so where twins leave a doubt, none is claimed.
-	for elements := range 3 {
-		for _, pair := range r.matches(func(n Node, path string) matchKey { return matchKey{n.Hash, tail(path, elements)} }) {
-			r.join(pair)
-		}
-		r.prune()
-	}
-	r.joinSimilar(s)
-	kept := rows[:0]
-	for i := range rows {
-		if !r.merged[i] {
-			kept = append(kept, rows[i])
-		}
-	}
-	return kept
-}
-
-// tail returns the last elements of path.
-func tail(path string, elements int) string {
-	rest := path
-	for range elements {
-		rest = Parent(rest)
-	}
-	return strings.TrimPrefix(path[len(rest):], "/")
-}
-
-type matchKey struct {
-	hash Hash
-	tail string
-}
-
-type pair struct{ deleted, added, percent int }
-
-// matches pairs the rows whose key is unique on both sides.
-func (r *renames) matches(key func(Node, string) matchKey) (pairs []pair) {
-	if len(r.deleted) == 0 || len(r.added) == 0 {
-		return nil
-	}
-	sources, targets := map[matchKey][]int{}, map[matchKey]int{}
-	for _, i := range r.deleted {
-		k := key(r.rows[i].Old, r.rows[i].Path)
-		sources[k] = append(sources[k], i)
-	}
-	for _, i := range r.added {
-		targets[key(r.rows[i].New, r.rows[i].Path)]++
-	}
-	for _, i := range r.added {
-		if k := key(r.rows[i].New, r.rows[i].Path); targets[k] == 1 && len(sources[k]) == 1 {
-			pairs = append(pairs, pair{deleted: sources[k][0], added: i})
-		}
-	}
-	return pairs
-}
-
-func (r *renames) join(p pair) {
-	if from, to := &r.rows[p.deleted], &r.rows[p.added]; !r.merged[p.deleted] && to.From == "" {
-		to.From, to.Old, r.merged[p.deleted] = from.Path, from.Old, true
-	}
-}
-
-func (r *renames) prune() {
-	r.deleted = slices.DeleteFunc(r.deleted, func(i int) bool { return r.merged[i] })
-	r.added = slices.DeleteFunc(r.added, func(i int) bool { return r.rows[i].From != "" })
-}
-
-func (r *renames) candidates() (pairs []pair) {
-	if len(r.deleted)*len(r.added) > similarPairs {
-		pairs = r.matches(func(_ Node, path string) matchKey { return matchKey{tail: Name(path)} })
-		return pairs[:min(len(pairs), similarPairs)]
-	}
-	for _, deleted := range r.deleted {
-		for _, added := range r.added {
-			pairs = append(pairs, pair{deleted: deleted, added: added})
-		}
-	}
-	return pairs
-}
-
-func (r *renames) joinSimilar(s *Set) {
-	budget, read := int64(similarBytes), map[Hash]map[string]int{}
-	// lines maps each line to the bytes that it takes up in the file.
-	lines := func(n Node) map[string]int {
-		if _, ok := read[n.Hash]; !ok && n.Size <= min(budget, similarFileSize) {
-			budget -= n.Size
-			read[n.Hash] = map[string]int{}
-			// An unreadable file is reported when its diff is asked for.
-			if text, err := s.Read(n); err == nil && !strings.Contains(text, "\x00") {
-				for line := range strings.Lines(text) {
-					read[n.Hash][line] += len(line)
-				}
+		if row := &rows[i]; row.Change != nil && !row.Ignored {
+			if place, ok := of(row.Change); ok && wanted(row, place) {
+				found, rowOf = append(found, place), append(rowOf, i)
 			}
 		}
-		return read[n.Hash]
 	}
-	var similar []pair
-	for _, p := range r.candidates() {
-		before, after := r.rows[p.deleted].Old, r.rows[p.added].New
-		larger := max(before.Size, after.Size)
-		if before.Hash == after.Hash || min(before.Size, after.Size)*100 < larger*similarPercent {
+	return found, rowOf
+}
+
+func vacated(_ *Row, place Place) bool { return !place.Standing }
+
+// List returns the rows of changes, which are in ComparePaths order. A deleted
+// file and the added file that it became are one row, and other rows that must
+// land together are tied.
+func (s *Set) List(changes []Change) []Row {
+	rows := fold(changes)
+	ties := ties{}
+	s.tieDatabases(rows, ties)
+	finder := s.NewMoveFinder()
+	finder.joinRenames(rows, ties)
+	finder.tieOtherMoves(rows, ties)
+	ties.mark(rows)
+	return slices.DeleteFunc(rows, func(row Row) bool { return row.Change == nil })
+}
+
+// joinRenames leaves no change in the row of each rename's source.
+func (f *MoveFinder) joinRenames(rows []Row, ties ties) {
+	to, toRow := places(rows, (*Change).Goal, vacated)
+	if len(to) == 0 {
+		return
+	}
+	from, fromRow := places(rows, (*Change).Source, vacated)
+	for _, move := range f.Find(from, to) {
+		source, goal := fromRow[move.From], toRow[move.To]
+		// A host edit follows a rename, so where twins leave a doubt, none is claimed.
+		if move.Twin || ties.has(source) || ties.has(goal) {
+			ties.join(source, goal)
 			continue
 		}
-		common, now := 0, lines(after)
-		for line, size := range lines(before) {
-			common += min(size, now[line])
-		}
-		if p.percent = int(int64(common) * 100 / larger); p.percent >= similarPercent {
-			similar = append(similar, p)
+		renamed := *rows[goal].Change
+		renamed.From, renamed.Old = rows[source].Path, rows[source].Old
+		rows[goal].Change, rows[source].Change = &renamed, nil
+	}
+}
+
+// tieOtherMoves finds the moves onto a file, and those that leave another in their place.
+func (f *MoveFinder) tieOtherMoves(rows []Row, ties ties) {
+	drained := func(row *Row, _ Place) bool { return row.Drained() }
+	if from, _ := places(rows, (*Change).Source, drained); len(from) == 0 && !anySwap(rows) {
+		return
+	}
+	every := func(*Row, Place) bool { return true }
+	to, toRow := places(rows, (*Change).Goal, every)
+	if len(to) == 0 {
+		return
+	}
+	arrived := map[Hash]bool{}
+	for _, place := range to {
+		arrived[place.Node.Hash] = true
+	}
+	from, fromRow := places(rows, (*Change).Source, func(row *Row, _ Place) bool { return row.Drained() || arrived[row.Old.Hash] })
+	for _, move := range f.Find(from, to) {
+		source, goal := rows[fromRow[move.From]], rows[toRow[move.To]]
+		// A copy takes nothing away, and nor does a file that was alike all along.
+		if !f.Holds(source.New, source.Old) && !f.Holds(goal.Old, source.Old) {
+			ties.join(fromRow[move.From], toRow[move.To])
 		}
 	}
-	slices.SortStableFunc(similar, func(a, b pair) int { return cmp.Compare(b.percent, a.percent) })
-	for _, p := range similar {
-		r.join(p)
+}
+
+// anySwap reports whether a file's old content is some other file's new content.
+func anySwap(rows []Row) bool {
+	replaced := map[Hash]bool{}
+	for _, row := range rows {
+		if row.Change != nil && row.From == "" && row.Old.Size > 0 && row.Old.Hash != row.New.Hash {
+			replaced[row.Old.Hash] = true
+		}
+	}
+	return slices.ContainsFunc(rows, func(row Row) bool { return row.Change != nil && replaced[row.New.Hash] })
+}
+
+func (s *Set) tieDatabases(rows []Row, ties ties) {
+	for i, row := range rows {
+		database := DatabaseOf(row.Path)
+		if database == "" || row.Never != "" || !s.IsDatabase(database) {
+			continue
+		}
+		for _, path := range DatabaseFiles(database) {
+			at, found := slices.BinarySearchFunc(rows, path, func(row Row, path string) int { return ComparePaths(row.Path, path) })
+			if found && at != i && rows[at].Never == "" {
+				ties.join(at, i)
+			}
+		}
+	}
+}
+
+// IsDatabase reports whether base or result has a file at path that could be a database.
+func (s *Set) IsDatabase(path string) bool {
+	before, after := s.Sides(path)
+	return before.Paged() || after.Paged()
+}
+
+// Sides returns base's state of a path, and the result's. Both are absent if neither names it.
+func (s *Set) Sides(path string) (before, after Node) {
+	accepted, _ := s.Base(path)
+	if written, found := Find(s.Result.Entries, path); found {
+		return accepted.Node, written.Node
+	}
+	return accepted.Node, accepted.Lower
+}
+
+// ties maps a tied row to another of its set, and the set's first to itself.
+type ties map[int]int
+
+func (t ties) has(row int) bool {
+	_, tied := t[row]
+	return tied
+}
+
+func (t ties) first(row int) int {
+	for t.has(row) && t[row] != row {
+		t[row] = t[t[row]]
+		row = t[row]
+	}
+	return row
+}
+
+func (t ties) join(a, b int) {
+	a, b = t.first(a), t.first(b)
+	t[a], t[b] = min(a, b), min(a, b)
+}
+
+func (t ties) mark(rows []Row) {
+	for row := range t {
+		rows[row].Tie = rows[t.first(row)].Path
 	}
 }

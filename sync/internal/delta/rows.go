@@ -1,21 +1,20 @@
 package delta
 
-import "slices"
-
 // Row is a change as listings show it.
 type Row struct {
-	Change
+	*Change
 	// Members are the changes that an ignored folder's row stands for.
 	Members []Change
+	// Tie is set on rows that land together or not at all. It is the first one's path.
+	Tie string
 }
 
-// Rows folds changes, which are in ComparePaths order, for a listing. An
-// ignored folder becomes one row. A folder that is made or removed along with
-// its content gets no row, and is returned as implied.
-func Rows(changes []Change) (rows []Row, implied []Change) {
-	rows = make([]Row, 0, len(changes))
+// fold makes an ignored folder one row. A folder that is made or removed along
+// with its content gets none.
+func fold(changes []Change) []Row {
+	rows := make([]Row, 0, len(changes))
 	for i := 0; i < len(changes); i++ {
-		c := changes[i]
+		c := &changes[i]
 		switch {
 		case c.Group != "" && !c.Withheld:
 			end := i + 1
@@ -25,15 +24,14 @@ func Rows(changes []Change) (rows []Row, implied []Change) {
 			rows = append(rows, groupRow(changes[i:end]))
 			i = end - 1
 		case goesWithoutSaying(c) && i+1 < len(changes) && Within(changes[i+1].Path, c.Path):
-			implied = append(implied, c)
 		default:
 			rows = append(rows, Row{Change: c})
 		}
 	}
-	return slices.Clip(rows), implied
+	return rows
 }
 
-func goesWithoutSaying(c Change) bool {
+func goesWithoutSaying(c *Change) bool {
 	if c.Old.Type == Folder {
 		return c.New.Type == Absent
 	}
@@ -41,10 +39,10 @@ func goesWithoutSaying(c Change) bool {
 }
 
 func groupRow(members []Change) Row {
-	row := Row{Change: members[0], Members: members}
+	row := Row{Change: new(members[0]), Members: members}
 	if row.Path != row.Group {
 		folder := Node{Type: Folder, Mode: 0o755}
-		row.Change = Change{Path: row.Group, Old: folder, New: folder, Traits: Traits{Ignored: true, Group: row.Group}}
+		row.Change = &Change{Path: row.Group, Old: folder, New: folder, Traits: Traits{Ignored: true, Group: row.Group}}
 	}
 	row.Files, row.Bytes = 0, 0
 	for i := range members {

@@ -3,10 +3,8 @@ package delta
 import (
 	"errors"
 	"fmt"
-	"io"
-	"os"
+	"slices"
 	"sort"
-	"strings"
 	"sync"
 
 	"github.com/gofrs/flock"
@@ -27,16 +25,18 @@ type Set struct {
 	base     base
 	lock     *flock.Flock
 	mirrored func() map[Hash]string
+
+	mu      sync.Mutex
+	notices []string
 }
 
 // Open takes a snapshot of the store.
 func (s Store) Open() (*Set, error) { return s.open(false) }
 
-// OpenForExport is Open that takes a damaged result for an empty one, because
-// the export is about to replace it.
-func (s Store) OpenForExport() (*Set, error) { return s.open(true) }
+// OpenAnyway is Open that takes a damaged result for an empty one.
+func (s Store) OpenAnyway() (*Set, error) { return s.open(true) }
 
-func (s Store) open(exporting bool) (*Set, error) {
+func (s Store) open(anyway bool) (*Set, error) {
 	set := &Set{Store: s}
 	set.Packs = sync.OnceValues(func() (*blob.Packs, error) { return blob.Open(s.path(packsFolder)) })
 	set.mirrored = sync.OnceValue(set.indexMirror)
@@ -46,11 +46,10 @@ func (s Store) open(exporting bool) (*Set, error) {
 	set.lock = flock.New(s.path(readersLock))
 	err := set.lock.RLock()
 	if err == nil {
-		err = baseFormat.Load(s.path(baseFile), set.base.get)
-	}
-	if err == nil {
-		err = resultFormat.Load(s.path(resultFile), set.Result.get)
-		if set.Damaged = errors.Is(err, codec.ErrDamaged); set.Damaged && exporting {
+		var notice string
+		set.base, set.Result, notice, err = s.load()
+		set.notice(notice)
+		if set.Damaged = errors.Is(err, codec.ErrDamaged); set.Damaged && anyway {
 			set.Result, err = Result{}, nil
 		} else if set.Damaged {
 			err = fmt.Errorf("%w; resume the sandbox to export its changes again", err)
@@ -63,6 +62,16 @@ func (s Store) open(exporting bool) (*Set, error) {
 	return set, nil
 }
 
+// With returns the set as it would be with another result. It is valid while s is open.
+func (s *Set) With(result Result) *Set {
+	set := &Set{Store: s.Store, Result: result, Packs: s.Packs, base: s.base}
+	set.mirrored = sync.OnceValue(set.indexMirror)
+	return set
+}
+
+// Accepted lists base's entries.
+func (s *Set) Accepted() []Entry { return s.base.entries }
+
 // Close lets the content be swept.
 func (s *Set) Close() error {
 	if s.lock == nil {
@@ -71,17 +80,48 @@ func (s *Set) Close() error {
 	return s.lock.Close()
 }
 
+// Notices names the damage that has been met so far.
+func (s *Set) Notices() []string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Clone(s.notices)
+}
+
+func (s *Set) notice(line string) {
+	const mostNotices = 20
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if line != "" && len(s.notices) < mostNotices && !slices.Contains(s.notices, line) {
+		s.notices = append(s.notices, line)
+	}
+}
+
 // History lists the applies that can be undone, oldest first.
 func (s *Set) History() []Record { return s.base.history }
 
 // Find looks path up in entries, which are in ComparePaths order.
 func Find(entries []Entry, path string) (Entry, bool) {
-	i := sort.Search(len(entries), func(i int) bool { return ComparePaths(entries[i].Path, path) >= 0 })
-	if i < len(entries) && entries[i].Path == path {
+	if i, found := search(entries, path); found {
 		return entries[i], true
 	}
 	return Entry{}, false
 }
+
+func search(entries []Entry, path string) (int, bool) {
+	i := sort.Search(len(entries), func(i int) bool { return ComparePaths(entries[i].Path, path) >= 0 })
+	return i, i < len(entries) && entries[i].Path == path
+}
+
+// TrimResult frees the result's entries that base has too. [Set.Base] answers as before.
+func (s *Set) TrimResult() {
+	s.Result.Entries = slices.Clone(slices.DeleteFunc(s.Result.Entries, func(e Entry) bool {
+		_, accepted := search(s.base.entries, e.Path)
+		return accepted
+	}))
+}
+
+// Forget frees all that the set has read. Only Close may follow.
+func (s *Set) Forget() { s.Result, s.base, s.mirrored, s.Packs = Result{}, base{}, nil, nil }
 
 // Base returns base's entry for a path that either delta names.
 func (s *Set) Base(path string) (Entry, bool) {
@@ -126,51 +166,4 @@ func (s *Set) Changes() []Change {
 		}
 	}
 	return changes
-}
-
-func (s *Set) indexMirror() map[Hash]string {
-	paths := map[Hash]string{}
-	for _, entries := range [][]Entry{s.base.entries, s.Result.Entries} {
-		for i := range entries {
-			if entries[i].Lower.Type == File {
-				paths[entries[i].Lower.Hash] = entries[i].Path
-			}
-		}
-	}
-	return paths
-}
-
-// Open reads a file's content, from the packs or the mirror, or a symlink's
-// target. Anything else is empty. The last read fails on a wrong hash.
-func (s *Set) Open(n Node) (io.ReadCloser, error) {
-	if n.Type != File || n.Size == 0 {
-		return io.NopCloser(strings.NewReader(n.Target)), nil
-	}
-	packs, err := s.Packs()
-	if err != nil {
-		return nil, err
-	}
-	if !packs.Has(n.Hash) {
-		if path, ok := s.mirrored()[n.Hash]; ok {
-			file, err := os.OpenInRoot(s.Store.Tree, path)
-			if err != nil {
-				return nil, fmt.Errorf("read the sandbox's copy of the project: %w", err)
-			}
-			return blob.Verify(file, 0, n.Size, n.Hash), nil
-		}
-	}
-	return packs.Open(n.Hash)
-}
-
-// Read returns all that Open reads. The caller has checked the size.
-func (s *Set) Read(n Node) (string, error) {
-	r, err := s.Open(n)
-	if err != nil {
-		return "", err
-	}
-	defer r.Close()
-	var text strings.Builder
-	text.Grow(int(n.Size))
-	_, err = io.CopyBuffer(&text, r, make([]byte, min(n.Size+1, 64<<10)))
-	return text.String(), err
 }

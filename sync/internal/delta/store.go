@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"slices"
 	"time"
 
@@ -18,6 +19,10 @@ import (
 type Store struct {
 	Dir  string
 	Tree string // the mirror's copy of the project
+	// Project, if set, stands in for a damaged file of the mirror where it has the same content.
+	Project string
+	// MirrorDamaged, if set, is called when such a file is found.
+	MirrorDamaged func()
 }
 
 func (s Store) path(name string) string { return filepath.Join(s.Dir, name) }
@@ -35,14 +40,60 @@ func (s Store) Locked(do func() error) error {
 		return err
 	}
 	defer lock.Close()
+	if s.arrivalIsUnfinished() {
+		if err := s.finishArrival(); err != nil {
+			return err
+		}
+	}
 	return do()
 }
 
-func (s Store) load() (b base, r Result, err error) {
-	if err = baseFormat.Load(s.path(baseFile), b.get); err == nil {
-		err = resultFormat.Load(s.path(resultFile), r.get)
+// reading calls do while base and result belong together.
+func (s Store) reading(do func() error) error {
+	lock := flock.New(s.path(writersLock))
+	defer lock.Close()
+	if err := lock.RLock(); err != nil {
+		return err
 	}
-	return b, r, err
+	if !s.arrivalIsUnfinished() {
+		return do()
+	}
+	lock.Close()
+	return s.Locked(do)
+}
+
+// loadBase takes a damaged base for an empty one, which only makes more pending. The notice says so.
+func (s Store) loadBase() (b base, notice string, err error) {
+	path := s.path(baseFile)
+	expectLoading(path)
+	fromSpare, err := baseFormat.LoadOrSpare(path, b.get)
+	switch {
+	case fromSpare:
+		return b, path + " is damaged, so its spare copy was read", nil
+	case errors.Is(err, codec.ErrDamaged):
+		return base{}, path + " is damaged, so what was applied is listed again and cannot be undone", nil
+	}
+	return b, "", err
+}
+
+func (s Store) load() (b base, r Result, notice string, err error) {
+	err = s.reading(func() (err error) {
+		if b, notice, err = s.loadBase(); err != nil {
+			return err
+		}
+		expectLoading(s.path(resultFile))
+		return resultFormat.Load(s.path(resultFile), r.get)
+	})
+	return b, r, notice, err
+}
+
+// expectLoading has garbage collected early from now on, if the file is large.
+// By default garbage may double the memory that its entries take.
+func expectLoading(path string) {
+	const largeFile, frugalPercent = 2 << 20, 10
+	if info, err := os.Stat(path); err == nil && info.Size() > largeFile {
+		debug.SetGCPercent(frugalPercent)
+	}
 }
 
 // SaveResult replaces the result. Its content must be in the packs already.
@@ -61,7 +112,7 @@ func (s Store) Hold(hashes []Hash) error {
 // Commit is one movement of base.
 type Commit struct {
 	ID string
-	// Entries replace those of the same paths.
+	// Entries replace those of the same paths. The commit may reorder them.
 	Entries []Entry
 	// Units are added to the history. When Undoes names a record, they are
 	// what remains of that record instead.
@@ -72,8 +123,8 @@ type Commit struct {
 // Commit moves base and the history together. Repeating it changes nothing.
 func (s Store) Commit(c Commit) error {
 	return s.Locked(func() error {
-		var b base
-		if err := baseFormat.Load(s.path(baseFile), b.get); err != nil {
+		b, _, err := s.loadBase()
+		if err != nil {
 			return err
 		}
 		if b.last != c.ID {
@@ -83,6 +134,7 @@ func (s Store) Commit(c Commit) error {
 			}
 		}
 		os.Remove(s.path(heldFile))
+		s.sweepLinks(b.history)
 		return nil
 	})
 }
@@ -91,24 +143,43 @@ func (s Store) Commit(c Commit) error {
 // history may need the mirror's content, which is found through it.
 func (b *base) apply(c Commit) {
 	b.last = c.ID
-	b.entries = slices.Concat(c.Entries, b.entries)
-	slices.SortStableFunc(b.entries, func(x, y Entry) int { return ComparePaths(x.Path, y.Path) })
-	b.entries = slices.CompactFunc(b.entries, func(x, y Entry) bool { return x.Path == y.Path })
+	if len(b.entries) == 0 {
+		b.entries = c.Entries
+	} else {
+		b.replace(c.Entries)
+	}
+	slices.SortFunc(b.entries, func(x, y Entry) int { return ComparePaths(x.Path, y.Path) })
 	if i := slices.IndexFunc(b.history, func(r Record) bool { return r.ID == c.Undoes }); i >= 0 {
-		b.history[i].Units = c.Units
+		b.history[i].Units, b.history[i].Tried = c.Units, true
 	} else if c.Undoes == "" {
-		b.history = append(b.history, Record{c.ID, max(time.Now().UnixNano(), 0), c.Units})
+		b.history = append(b.history, Record{ID: c.ID, Time: max(time.Now().UnixNano(), 0), Units: c.Units})
 	}
 	b.history = slices.DeleteFunc(b.history, func(r Record) bool { return len(r.Units) == 0 })
 }
 
-// LastApplied returns the time of the latest apply that stands, or zero.
-func (s Store) LastApplied() time.Time {
-	var b base
-	if baseFormat.Load(s.path(baseFile), b.get) != nil || len(b.history) == 0 {
-		return time.Time{}
+// replace puts entries in place of those of the same paths, and adds the others at the end.
+func (b *base) replace(entries []Entry) {
+	sorted := len(b.entries)
+	for _, entry := range entries {
+		if i, found := search(b.entries[:sorted], entry.Path); found {
+			b.entries[i] = entry
+		} else {
+			b.entries = append(b.entries, entry)
+		}
 	}
-	return time.Unix(0, b.history[len(b.history)-1].Time)
+}
+
+// Accepted reads base alone: its entries, and the applies that stand, oldest first.
+func (s Store) Accepted() (entries []Entry, history []Record, err error) {
+	if !s.Exists() {
+		return nil, nil, nil
+	}
+	err = s.reading(func() error {
+		b, _, err := s.loadBase()
+		entries, history = b.entries, b.history
+		return err
+	})
+	return entries, history, err
 }
 
 // Sweep frees the content that nothing refers to. It does nothing while a Set
@@ -119,14 +190,14 @@ func (s Store) Sweep() error {
 	if alone, err := lock.TryLock(); !alone {
 		return err
 	}
-	b, r, err := s.load()
+	b, r, _, err := s.load()
 	if err != nil {
 		return err
 	}
 	live := map[Hash]bool{}
 	for _, entries := range [][]Entry{b.entries, r.Entries} {
 		for i := range entries {
-			live[entries[i].Node.Hash] = true
+			live[entries[i].Node.Hash], live[entries[i].Lower.Hash] = true, true
 		}
 	}
 	for _, record := range b.history {

@@ -27,6 +27,8 @@ type Simulation struct {
 	Spell func(dir *os.Root, name string) string
 	// Fault is called before each write, and its error is that write's.
 	Fault func(op, path string) error
+	// NoExchange makes it lack the rename that swaps two names.
+	NoExchange bool
 }
 
 // Tree is a folder. It is for one goroutine at a time.
@@ -38,8 +40,10 @@ type Tree struct {
 	names []string
 	dirs  []*os.Root
 
-	spellings map[string]*spelling
-	buffer    []byte
+	spellings      map[string]*spelling
+	buffer         []byte
+	lastAccess     *delta.Access
+	openForWriting map[identity]bool
 }
 
 // Open opens the folder at path.
@@ -69,6 +73,13 @@ func (t *Tree) climb(depth int) {
 		dir.Close()
 	}
 	t.names, t.dirs = t.names[:depth], t.dirs[:depth]
+}
+
+func (t *Tree) scratch() []byte {
+	if t.buffer == nil {
+		t.buffer = make([]byte, bufferSize)
+	}
+	return t.buffer
 }
 
 func (t *Tree) spell(dir *os.Root, name string) string {
@@ -188,16 +199,13 @@ func (t *Tree) Copy(w io.Writer, path string) (delta.Node, error) {
 		return delta.Node{}, err
 	}
 	defer file.Close()
-	if t.buffer == nil {
-		t.buffer = make([]byte, bufferSize)
-	}
 	sum := sha256.New()
-	size, err := io.CopyBuffer(io.MultiWriter(sum, w), io.LimitReader(file, before.Size()+1), t.buffer)
+	size, err := io.CopyBuffer(io.MultiWriter(sum, w), io.LimitReader(file, before.Size()+1), t.scratch())
 	if err != nil {
 		return delta.Node{}, err
 	}
 	after, err := t.lstat(path)
-	if err != nil || !os.SameFile(before, after) || size != after.Size() || !after.ModTime().Equal(before.ModTime()) {
+	if err != nil || !unchanged(before, after) || size != after.Size() {
 		return delta.Node{}, ErrChanged
 	}
 	return delta.Node{Type: delta.File, Mode: after.Mode().Perm(), Size: size, Hash: delta.Hash(sum.Sum(nil))}, nil

@@ -14,6 +14,10 @@ func renameExclusive(fromDir int, from string, toDir int, to string) error {
 	return unix.RenameatxNp(fromDir, from, toDir, to, unix.RENAME_EXCL)
 }
 
+func renameExchange(aDir int, a string, bDir int, b string) error {
+	return unix.RenameatxNp(aDir, a, bDir, b, unix.RENAME_SWAP)
+}
+
 func syncFolder(folder *os.File, _ bool, flushed map[uint64]bool) error {
 	var stat unix.Stat_t
 	if err := unix.Fstat(int(folder.Fd()), &stat); err != nil {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"io"
 	"io/fs"
+	"iter"
 	"net"
 	"os"
 	"strings"
@@ -51,19 +52,29 @@ func (tree Tree) Open(path string) (io.ReadCloser, error) {
 
 // Export sends items to the store, and returns the host's error.
 func Export(store *change.Store, items []change.Item, open func(string) (io.ReadCloser, error), limits change.Limits, fetch ...string) error {
+	return ExportFrom(store, change.Source{Items: List(items), Open: open}, change.ExportOptions{Limits: limits, Fetch: fetch})
+}
+
+// List yields items as a guest's walk does.
+func List(items []change.Item) iter.Seq2[change.Item, error] {
+	return func(yield func(change.Item, error) bool) {
+		for _, item := range items {
+			if !yield(item, nil) {
+				return
+			}
+		}
+	}
+}
+
+// ExportFrom is Export for a whole source.
+func ExportFrom(store *change.Store, source change.Source, options change.ExportOptions) error {
 	host, guest := net.Pipe()
 	sent := make(chan error, 1)
 	go func() {
 		defer guest.Close()
-		sent <- change.Send(guest, func(yield func(change.Item, error) bool) {
-			for _, item := range items {
-				if !yield(item, nil) {
-					return
-				}
-			}
-		}, open)
+		sent <- change.Send(guest, source)
 	}()
-	err := store.Fetch(context.Background(), host, limits, fetch)
+	err := store.Receive(context.Background(), host, options)
 	host.Close()
 	return cmp.Or(err, <-sent)
 }

@@ -77,9 +77,10 @@ func (u *User) Sandbox(name string, files map[string]string) *state.Sandbox {
 		}
 	}
 	go func() {
-		_ = change.Send(theirs, items, func(path string) (io.ReadCloser, error) { return io.NopCloser(strings.NewReader(files[path])), nil })
+		open := func(path string) (io.ReadCloser, error) { return io.NopCloser(strings.NewReader(files[path])), nil }
+		_ = change.Send(theirs, change.Source{Items: items, Open: open})
 	}()
-	Must(t, store.Receive(t.Context(), ours, change.Limits{}))
+	Must(t, store.Receive(t.Context(), ours, change.ExportOptions{}))
 	return s
 }
 
