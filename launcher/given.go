@@ -83,7 +83,7 @@ func inMirror(snapshots []*pin.Snapshot, root, dir string) (given []*pin.Snapsho
 		return nil, err
 	}
 	for _, snapshot := range snapshots {
-		frozen, err := snapshot.In(root, m.Tree(), m.LeftOut)
+		frozen, err := snapshot.In(root, m.Tree(), m.LeftOut, m.Redacted)
 		if err != nil {
 			return nil, err
 		}

@@ -11,9 +11,7 @@ import (
 
 	"bromure/detect/config"
 	"bromure/detect/project"
-	"bromure/launcher/internal/carry"
 	"bromure/launcher/internal/folder"
-	"bromure/launcher/internal/state"
 	"bromure/launcher/internal/supervisor"
 	"bromure/sync/mirror"
 )
@@ -56,9 +54,7 @@ func (l *Launcher) CheckMirrored(ctx context.Context, p project.Project, setting
 		return err
 	}
 	pin := fmt.Sprintf("check-%d", os.Getpid())
-	now, err := mirror.Refresh(ctx, state.MirrorsDir(l.dirs.State), p, pin, mirror.Options{
-		Include: settings.Include, Hide: settings.Hide, Secret: carry.SecretSettings(p.Root), Progress: l.Progress,
-	})
+	now, err := l.refreshMirror(ctx, p, settings, pin)
 	if err != nil {
 		return err
 	}
@@ -92,5 +88,5 @@ func (s *Sandbox) CheckMirrored(ctx context.Context, settings config.Config, dir
 // the mirror has only a filtered copy.
 func holds(m *mirror.Mirror, name string) bool {
 	_, err := os.Lstat(filepath.Join(m.Tree(), name))
-	return err == nil && !m.LeftOut(name) && !slices.Contains(strings.Split(strings.ToLower(name), "/"), ".git")
+	return err == nil && !m.LeftOut(name) && !m.Redacted(name) && !slices.Contains(strings.Split(strings.ToLower(name), "/"), ".git")
 }

@@ -6,12 +6,12 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 	"time"
 
 	"bromure/detect/agent"
 	"bromure/detect/config"
 	"bromure/guest/wire"
-	"bromure/launcher/internal/carry"
 	"bromure/launcher/internal/state"
 	"bromure/launcher/internal/supervisor"
 	"bromure/sync/mirror"
@@ -186,9 +186,10 @@ func (s *Sandbox) mirrorNow(ctx context.Context, settings config.Config) (dir st
 		return "", nil, err
 	}
 	pin := fmt.Sprintf("%s-%d", s.ID(), os.Getpid())
-	now, err := mirror.Refresh(ctx, state.MirrorsDir(l.dirs.State), s.Project(), pin, mirror.Options{
-		Include: settings.Include, Hide: s.hiding(settings.Hide), Secret: carry.SecretSettings(s.Project().Root), Progress: l.Progress,
-	})
+	// Patterns are also read from the folder that the sandbox started in.
+	p := s.Project()
+	p.Cwd, settings.Hide = p.Root+strings.TrimPrefix(s.stored.Project.Cwd, s.stored.Project.Root), s.hiding(settings.Hide)
+	now, err := l.refreshMirror(ctx, p, settings, pin)
 	if err != nil {
 		return "", nil, err
 	}

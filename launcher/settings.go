@@ -37,6 +37,7 @@ func (l *Launcher) Config(p project.Project) (config.Config, error) {
 	settings, notices, err := config.Load(options)
 	l.notice(notices...)
 	settings.Network.Allow = append(settings.Network.Allow, approved.Allow...)
+	settings.Include = append(settings.Include, approved.Include...)
 	return settings, err
 }
 

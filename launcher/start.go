@@ -13,7 +13,6 @@ import (
 	"bromure/detect/project"
 	"bromure/guest/wire"
 	"bromure/launcher/internal/boot"
-	"bromure/launcher/internal/carry"
 	"bromure/launcher/internal/download"
 	"bromure/launcher/internal/state"
 	"bromure/launcher/internal/supervisor"
@@ -169,13 +168,16 @@ func (l *Launcher) begin(ctx context.Context, starting *supervisor.Starting, run
 
 // takeMirror freezes the project, and with that the sandbox comes to exist.
 func (l *Launcher) takeMirror(ctx context.Context, run Run, stored *state.Sandbox) error {
-	m, err := mirror.Refresh(ctx, state.MirrorsDir(l.dirs.State), run.Project, stored.ID, mirror.Options{
-		Include: run.Config.Include, Hide: run.Config.Hide, Secret: carry.SecretSettings(run.Project.Root), Progress: l.Progress,
-	})
+	m, err := l.refreshMirror(ctx, run.Project, run.Config, stored.ID)
 	if err != nil {
 		return err
 	}
 	l.notice(m.Notices()...)
+	for _, flag := range run.Flags {
+		if flag.Name == "hide" && m.Misses(run.Project, flag.Value) {
+			l.notice(fmt.Sprintf("--hide %q names nothing in the project, so it hides nothing; check its spelling", flag.Value))
+		}
+	}
 	go returnMemory()
 	if err = stored.SetMirror(m); err == nil {
 		err = stored.Save()

@@ -11,7 +11,6 @@ import (
 	"bromure/detect/host"
 	"bromure/guest/wire"
 	"bromure/launcher/internal/boot"
-	"bromure/launcher/internal/carry"
 	"bromure/launcher/internal/layer"
 	"bromure/launcher/internal/provision"
 	"bromure/launcher/internal/state"
@@ -45,9 +44,7 @@ func (l *Launcher) addToolchain(ctx context.Context, run Run, kit *kit, stored *
 		User: wire.User{UID: stored.Machine.UID, GID: stored.Machine.GID, Home: run.Project.Home},
 		Freeze: func(ctx context.Context) (*mirror.Mirror, func(), error) {
 			pin := fmt.Sprintf("%s-%d", stored.ID, os.Getpid())
-			m, err := mirror.Refresh(ctx, state.MirrorsDir(l.dirs.State), run.Project, pin, mirror.Options{
-				Include: run.Config.Include, Hide: run.Config.Hide, Secret: carry.SecretSettings(run.Project.Root), Progress: l.Progress,
-			})
+			m, err := l.refreshMirror(ctx, run.Project, run.Config, pin)
 			return m, func() { _ = mirror.Release(m.Dir, pin) }, err
 		},
 		Outfit: func(ctx context.Context) (layer.Outfit, error) { return l.outfitBuilder(ctx, run, stored, fetch) },

@@ -184,6 +184,7 @@ func claudePersonal() Personal {
 			".mcp.json", ".claude/settings.json", ".claude/settings.local.json",
 			".claude/skills", ".claude/commands", ".claude/agents", ".claude/hooks",
 		},
+		Local:    []string{"CLAUDE.md", "CLAUDE.local.md", ".claude/rules", ".claude/output-styles"},
 		Unpinned: []string{"permissions"},
 	}
 }

@@ -147,6 +147,7 @@ func codexPersonal() Personal {
 			".codex/skills", ".agents/skills", ".codex/prompts", ".codex/agents", ".codex/rules", ".codex/hooks", ".codex/plugins/cache",
 		},
 		Skills: ".agents/skills",
+		Local:  []string{"AGENTS.md", "AGENTS.override.md", ".codex/rules", ".codex/agents"},
 		Pinned: []string{".codex/config.toml", ".codex/hooks.json", ".codex/hooks", ".codex/skills", ".agents/skills"},
 	}
 }

@@ -30,6 +30,7 @@ func gemini() Profile {
 				".gemini/skills", ".agents/skills", ".gemini/commands", ".gemini/agents", ".gemini/policies", ".gemini/hooks", ".gemini/extensions",
 			},
 			Skills: ".agents/skills",
+			Local:  []string{"GEMINI.md", ".geminiignore", ".gemini/policies"},
 			Pinned: []string{
 				".gemini/settings.json", ".gemini/skills", ".gemini/commands", ".gemini/agents", ".gemini/hooks", ".gemini/extensions", ".agents/skills",
 			},

@@ -1,5 +1,7 @@
 package agent
 
+import "slices"
+
 // Personal lists the files that make an agent its user's own. Paths are
 // relative to the home folder, and need not exist.
 type Personal struct {
@@ -18,6 +20,8 @@ type Personal struct {
 	// Pinned lists, from the project's root, the files and folders through
 	// which a project gives the agent skills, hooks and MCP servers.
 	Pinned []string
+	// Local lists the other files that a project has for the agent, and that git often ignores.
+	Local []string
 	// Unpinned are top-level keys of the Pinned JSON files that run nothing, and
 	// that the agent rewrites in daily use.
 	Unpinned []string
@@ -64,4 +68,13 @@ func RuntimeOf(program string) Runtime {
 		return UV
 	}
 	return ""
+}
+
+// ProjectFiles returns the files and folders that projects have for the agents.
+func ProjectFiles(profiles []Profile) (names []string) {
+	for _, p := range profiles {
+		names = slices.Concat(names, p.Personal.Pinned, p.Personal.Local)
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
 }

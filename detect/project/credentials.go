@@ -1,41 +1,14 @@
 package project
 
 import (
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"bromure/detect/project/internal/gitconfig"
+	"bromure/detect/secret"
 )
 
-var (
-	// In a web address the user name alone is often a token.
-	webLogin      = lazyRegexp(`(?i)((?:https?|ftps?)://)[^/\s]*@`)
-	otherPassword = lazyRegexp(`(://[^/\s:@]*):[^/\s]*@`)
-	secretQuery   = lazyRegexp(`(?i)([?&][\w-]*(?:token|password|secret|key|sig|signature)=)[^&\s"']+`)
-)
-
-func lazyRegexp(expression string) func() *regexp.Regexp {
-	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expression) })
-}
-
-// Redact removes the credentials from every address in text.
-func Redact(text string) string {
-	if !strings.Contains(text, "://") {
-		return text
-	}
-	if strings.Contains(text, "@") {
-		text = webLogin().ReplaceAllString(text, "${1}")
-		text = otherPassword().ReplaceAllString(text, "${1}@")
-	}
-	if strings.Contains(text, "?") {
-		text = secretQuery().ReplaceAllString(text, "${1}")
-	}
-	return text
-}
-
-// withoutCredentials returns e with its addresses redacted, or false if the
+// withoutCredentials returns e without its credentials, or false if the
 // whole entry is a credential.
 func withoutCredentials(e gitconfig.Entry) (gitconfig.Entry, bool) {
 	holds := func(text string, words ...string) bool {
@@ -47,6 +20,12 @@ func withoutCredentials(e gitconfig.Entry) (gitconfig.Entry, bool) {
 	if secretName && e.Section != "alias" || holds(strings.ToLower(e.Value), "authorization:", "password=", "private-token:") && !strings.Contains(e.Name, "url") {
 		return gitconfig.Entry{}, false
 	}
-	e.Subsection, e.Value = Redact(e.Subsection), Redact(e.Value)
+	e.Subsection, e.Value = redact(e.Subsection), redact(e.Value)
+	// A random value counts only under a telling name, which the line supplies.
+	if secret.InLine([]byte(e.Name+"="+e.Value)) != "" {
+		return gitconfig.Entry{}, false
+	}
 	return e, true
 }
+
+func redact(text string) string { return string(secret.Redact([]byte(secret.WithoutLogins(text)))) }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"bromure/detect/project/internal/gitconfig"
+	"bromure/detect/secret"
 )
 
 // A File is one file to write in the guest.
@@ -136,7 +137,7 @@ func sshRemotes(config gitconfig.Config) (remotes []sshRemote) {
 		if e.Name != "url" || e.Section != "remote" && e.Section != "submodule" {
 			continue
 		}
-		address := Redact(e.Value)
+		address := secret.WithoutLogins(e.Value)
 		if strings.Contains(address, "://") {
 			if u, err := url.Parse(address); err == nil && strings.Contains(u.Scheme, "ssh") {
 				add((&url.URL{Scheme: u.Scheme, User: u.User, Host: u.Host, Path: "/"}).String(), u.Hostname())
@@ -181,9 +182,11 @@ func hostOnly(e gitconfig.Entry) bool {
 	case "core.fsmonitor", "core.usebuiltinfsmonitor", "core.untrackedcache", "core.splitindex",
 		"core.checkstat", "core.trustctime", "core.sshcommand", "core.askpass", "core.gitproxy",
 		"commit.gpgsign", "tag.gpgsign", "tag.forcesignannotated", "push.gpgsign",
-		"gc.auto", "maintenance.auto", "remote.proxy",
+		"gc.auto", "maintenance.auto", "remote.proxy", "extensions.refstorage", "diff.external", "diff.textconv", "diff.command",
 		"http.proxy", "http.sslcainfo", "http.sslcapath", "http.sslbackend", "http.sslcert", "http.sslkey", "http.cookiefile":
 		return true
+	case "merge.driver":
+		return e.Value != "true"
 	}
-	return e.Section == "credential"
+	return e.Section == "credential" || e.Section == "filter" && e.Subsection != "lfs"
 }

@@ -14,6 +14,10 @@ type Settings struct {
 	Excludes   []byte // the user's ignore rules, then those of info/exclude
 	IgnoreCase bool
 	SHA256     bool // object names are SHA-256, not SHA-1
+	// Filters names those that the host has and a guest lacks: all but LFS's.
+	Filters []string
+	// Attributes are the user's, then those of info/attributes, if there are Filters.
+	Attributes []byte
 }
 
 // Settings reads the project's git settings. A plain folder has none.
@@ -26,11 +30,22 @@ func (p Project) Settings() (Settings, error) {
 		return Settings{}, err
 	}
 	local, _ := os.ReadFile(filepath.Join(p.CommonDir, "info", "exclude")) // optional, as in git
-	return Settings{
+	settings := Settings{
 		Excludes:   slices.Concat(p.userFile(config, "core.excludesfile", "ignore"), []byte("\n"), local),
 		IgnoreCase: config.Get("core.ignorecase").True(),
 		SHA256:     strings.EqualFold(config.Get("extensions.objectformat").Value, "sha256"),
-	}, nil
+	}
+	for _, e := range config {
+		cleans := e.Section == "filter" && (e.Name == "clean" || e.Name == "process") && e.Value != ""
+		if cleans && e.Subsection != "lfs" && !slices.Contains(settings.Filters, e.Subsection) {
+			settings.Filters = append(settings.Filters, e.Subsection)
+		}
+	}
+	if len(settings.Filters) > 0 {
+		local, _ := os.ReadFile(filepath.Join(p.CommonDir, "info", "attributes"))
+		settings.Attributes = slices.Concat(p.userFile(config, "core.attributesfile", "attributes"), local)
+	}
+	return settings, nil
 }
 
 func (p Project) loader() gitconfig.Loader {

@@ -2,6 +2,7 @@ package risk
 
 import (
 	"context"
+	"errors"
 	"io/fs"
 	"os"
 	"os/exec"
@@ -15,13 +16,12 @@ import (
 
 // gitUses lists what git, run in the work tree at top, would run or include.
 // It asks git, which alone knows all the places that its settings come from;
-// "git config" runs nothing that they name. Where git cannot answer, it cannot
-// run those things either.
+// "git config" runs nothing that they name. If it gives no answer, any path could be one.
 func gitUses(top string) []use {
 	home, _ := os.UserHomeDir() // without one, paths under ~ lead nowhere
 	p, err := project.At(top, home)
 	if err != nil || p.GitDir == "" {
-		return nil
+		return nil // git finds no repository here either
 	}
 	uses := hookUses(top, filepath.Join(p.CommonDir, "hooks"))
 	for _, dir := range []string{p.GitDir, p.CommonDir} {
@@ -36,7 +36,10 @@ func gitUses(top string) []use {
 	cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool {
 		return strings.HasPrefix(v, "GIT_") && !strings.HasPrefix(v, "GIT_CONFIG_")
 	})
-	out, _ := cmd.Output()
+	out, err := cmd.Output()
+	if err != nil && !errors.Is(err, exec.ErrNotFound) {
+		return append(uses, use{top, "'git config --list' fails here, so any file may be a hook", true})
+	}
 	fields := strings.Split(string(out), "\x00")
 	seen := map[string]bool{}
 	for ; len(fields) >= 2; fields = fields[2:] {
@@ -119,15 +122,16 @@ func commandWords(command string) []string {
 	return append(words, command)
 }
 
+const hooksFolder = "git runs hooks from here"
+
 // hookUses covers a hooks folder and whatever its entries link to.
 func hookUses(top, dir string) []use {
-	const reason = "git runs hooks from here"
 	var uses []use
 	if filepath.Clean(dir) != top {
-		uses = append(uses, use{dir, reason, true})
+		uses = append(uses, use{dir, hooksFolder, true})
 	} else {
 		for name := range strings.FieldsSeq(hookNames) {
-			uses = append(uses, use{dir + "/" + name, reason, false})
+			uses = append(uses, use{dir + "/" + name, "git runs this as its " + name + " hook", false})
 		}
 	}
 	for _, e := range list(dir) {

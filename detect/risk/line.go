@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"unicode"
 	"unicode/utf8"
+
+	"bromure/detect/secret"
 )
 
 // Line returns what is suspect in an added line, at most one flag of each kind.
@@ -16,7 +18,7 @@ func Line(line []byte, first bool) []Flag {
 	}
 	line = bytes.TrimSuffix(bytes.TrimSuffix(line, []byte("\n")), []byte("\r"))
 	var flags []Flag
-	if what := findSecret(line); what != "" {
+	if what := secret.InLine(line); what != "" {
 		flags = append(flags, Flag{LikelySecret, "looks like " + what})
 	}
 	var invisible, direction bool

@@ -1,9 +1,11 @@
 package risk
 
 import (
+	"cmp"
 	"path"
 	"slices"
 	"strings"
+	"unicode/utf8"
 )
 
 // Path judges a path by its name alone, at any depth and in any spelling. Use a
@@ -15,6 +17,9 @@ func Path(name string) Verdict {
 		if part == ".git" || part == "git~1" {
 			return Verdict{Never, "git's own data is never applied"}
 		}
+		if slices.Contains(repositoryNames, part) {
+			return Verdict{Never, "a version-control system's own data is never applied"}
+		}
 		if verdict.Level >= Guarded {
 			continue
 		}
@@ -24,7 +29,7 @@ func Path(name string) Verdict {
 			reason = guardedChild(parts[i-1], part)
 		}
 		if reason == "" && last {
-			reason = guardedFile(part)
+			reason = cmp.Or(guardedFile(part), unknownSettings(parts))
 		}
 		if reason != "" {
 			verdict = Verdict{Guarded, reason}
@@ -38,6 +43,41 @@ func Path(name string) Verdict {
 		}
 	}
 	return verdict
+}
+
+// repositoryNames are where version-control systems keep their data. Most can hold hooks.
+var repositoryNames = []string{".git", ".hg", ".jj", ".sl", ".svn", ".bzr", "_darcs", ".pijul", ".repo", ".fslckout", "_fossil_"}
+
+// IsRepositoryName reports whether some file system would take name for that of a version-control system's data.
+func IsRepositoryName(name string) bool {
+	if name == "" || name[0] != '.' && name[0] != '_' && name[0] < utf8.RuneSelf {
+		return false
+	}
+	return slices.Contains(repositoryNames, fold(name))
+}
+
+// inertFolders are the dot-folders whose settings nothing on the host reads by itself.
+var inertFolders = []string{
+	".github", ".gitlab", ".gitea", ".forgejo", ".circleci", ".buildkite", ".woodpecker", ".teamcity", ".changeset", ".well-known", ".sqlx",
+	".storybook", ".vitepress", ".vuepress", ".maestro",
+}
+
+// unknownSettings guards settings in any other dot-folder, since each new tool brings its own.
+func unknownSettings(parts []string) string {
+	folders, name := parts[:len(parts)-1], parts[len(parts)-1]
+	at := slices.IndexFunc(folders, func(folder string) bool { return folder[0] == '.' && folder != "." && folder != ".." })
+	if at < 0 || slices.Contains(inertFolders, folders[at]) {
+		return ""
+	}
+	isSettings := slices.Contains([]string{".json", ".jsonc", ".json5", ".toml", ".yaml", ".yml", ".ini", ".cfg", ".conf", ".config", ".xml", ".lua"}, path.Ext(name)) ||
+		strings.HasSuffix(name, "rc") || strings.Contains(name, "config") || strings.Contains(name, "settings")
+	runs := slices.ContainsFunc(folders[at:], func(folder string) bool {
+		return slices.Contains([]string{"hooks", "plugins", "plugin", "extensions"}, strings.TrimPrefix(folder, "."))
+	})
+	if isSettings || runs {
+		return "a tool may run commands from the settings in " + folders[at]
+	}
+	return ""
 }
 
 const (

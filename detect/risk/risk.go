@@ -16,7 +16,7 @@ const (
 	// Guarded can run on the host by itself. It lands only when it is chosen
 	// on its own.
 	Guarded
-	// Never is git's own data, and is not applied.
+	// Never is a version-control system's own data, and is not applied.
 	Never
 )
 

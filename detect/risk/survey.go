@@ -32,6 +32,7 @@ func surveyProject(root string) survey {
 	s.add(nil, homeUses(root))
 	s.folder("")
 	_ = s.group.Wait() // no task returns an error
+	s.uses = append(s.uses, calledScripts(root, s.uses, s.hookFiles)...)
 	slices.Sort(s.links)
 	slices.SortFunc(s.uses, func(a, b use) int { return strings.Compare(a.path+a.reason, b.path+b.reason) })
 	return s.survey
@@ -41,6 +42,8 @@ type surveyor struct {
 	root  string
 	group errgroup.Group
 	mu    sync.Mutex
+	// hookFiles are the guarded files that may name scripts, relative to the root.
+	hookFiles []string
 	survey
 }
 
@@ -56,6 +59,12 @@ func (s *surveyor) add(links []string, uses []use) {
 	s.links, s.uses = append(s.links, links...), append(s.uses, uses...)
 }
 
+func (s *surveyor) addHookFiles(names ...string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.hookFiles = append(s.hookFiles, names...)
+}
+
 func (s *surveyor) folder(name string) {
 	entries := list(filepath.Join(s.root, name))
 	generated := func(e fs.DirEntry) bool { return e.Name() == "CACHEDIR.TAG" || e.Name() == "pyvenv.cfg" }
@@ -66,6 +75,11 @@ func (s *surveyor) folder(name string) {
 			if name != "" {
 				s.spawn(func() { s.add(nil, gitUses(filepath.Join(s.root, name))) })
 			}
+		case IsRepositoryName(e.Name()):
+			// Mercurial's and Sapling's settings name hooks.
+			s.addHookFiles(path.Join(name, e.Name(), "hgrc"), path.Join(name, e.Name(), "config"))
+		case e.Type().IsRegular() && namesScripts(name, e.Name()):
+			s.addHookFiles(path.Join(name, e.Name()))
 		case e.Type() == fs.ModeSymlink:
 			s.add([]string{path.Join(name, e.Name())}, nil)
 		case e.IsDir() && !isOutput && e.Name() != "node_modules":

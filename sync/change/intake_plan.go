@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"bromure/detect/risk"
 	"bromure/sync/internal/blob"
 	"bromure/sync/internal/delta"
 	"bromure/sync/internal/diff"
@@ -91,7 +92,7 @@ func appendDifferences(ctx context.Context, paths []string, old, now, dir string
 			}
 		}
 	}
-	for _, name := range slices.DeleteFunc(names, delta.IsGitName) {
+	for _, name := range slices.DeleteFunc(names, risk.IsRepositoryName) {
 		was, is, child := sides[name][0], sides[name][1], path.Join(dir, name)
 		if was == nil || is == nil || was.Mode() != is.Mode() || !is.IsDir() && !os.SameFile(was, is) {
 			paths = append(paths, child)

@@ -7,6 +7,7 @@ import (
 	"math"
 	"slices"
 
+	"bromure/detect/risk"
 	"bromure/sync/internal/delta"
 )
 
@@ -19,7 +20,7 @@ const (
 	listedPerItem    = 10  // items inside withheld folders are counted, not kept
 	pathBytesPerItem = 256 // on average, to bound memory
 
-	neverGit     = "nothing is written into a .git; a nested repository's commits stay in the sandbox, where resume reaches them"
+	neverGit     = "nothing is written into a .git or the like; a nested repository's commits stay in the sandbox, where resume reaches them"
 	neverDeep    = "this folder lies too deep for its content to be listed; move it up in the sandbox"
 	neverSpecial = "devices, sockets and named pipes are never applied"
 )
@@ -169,7 +170,7 @@ func (l *listing) classify(e *entry) {
 	}
 	switch {
 	case e.Node.Type == Absent && e.Lower.Type == Absent:
-	case delta.IsGitName(delta.Name(e.Path)):
+	case risk.IsRepositoryName(delta.Name(e.Path)):
 		e.Never, e.group = neverGit, &group{head: e}
 	case e.Node.Type == Special && len(e.Path) > MaxFolderPath:
 		e.Never = neverDeep

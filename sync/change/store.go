@@ -6,6 +6,7 @@ import (
 	"strings"
 	"sync"
 
+	"bromure/detect/risk"
 	"bromure/sync/internal/delta"
 	"bromure/sync/internal/hostfs"
 )
@@ -77,7 +78,7 @@ type Count struct {
 	Work    int // while there is any, the sandbox is undecided
 	Ignored int
 	Never   int
-	// Repositories counts those among Never that are a .git, which may hold commits.
+	// Repositories counts those among Never that are a .git or the like, which may hold commits.
 	Repositories int
 }
 
@@ -98,7 +99,7 @@ func (s *Store) Count() (Count, error) {
 		switch {
 		case row.Never != "":
 			count.Never++
-			if slices.ContainsFunc(strings.Split(row.Path, "/"), delta.IsGitName) {
+			if slices.ContainsFunc(strings.Split(row.Path, "/"), risk.IsRepositoryName) {
 				count.Repositories++
 			}
 		case row.Ignored:

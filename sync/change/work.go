@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"bromure/detect/risk"
 	"bromure/sync/internal/delta"
 )
 
@@ -195,7 +196,7 @@ func (x *export) listSuspects(left []delta.Place, withheld map[string]bool) (sus
 		if !alike || item.Type != File && item.Type != Symlink || len(suspects) == mostSuspects || bytes/pathBytesPerItem > mostSuspects {
 			return nil
 		}
-		for above := item.Path; above != "" && !delta.IsGitName(delta.Name(above)); above = delta.Parent(above) {
+		for above := item.Path; above != "" && !risk.IsRepositoryName(delta.Name(above)); above = delta.Parent(above) {
 			if withheld[above] {
 				suspects, bytes = append(suspects, suspect{item, count - 1}), bytes+int64(len(item.Path)+len(item.Target))
 				break

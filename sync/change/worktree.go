@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"bromure/detect/risk"
 	"bromure/sync/internal/blob"
 	"bromure/sync/internal/delta"
 	"bromure/sync/statefile"
@@ -108,7 +109,7 @@ func readArchive(archive *tar.Reader, pack *blob.Writer, limits Limits) (map[str
 			return nil, err
 		}
 		switch {
-		case delta.IsGitName(delta.Name(path)):
+		case risk.IsRepositoryName(delta.Name(path)):
 			entries[path].Never = neverGit
 		case side(entries[path]).Type == Special:
 			entries[path].Never = neverSpecial

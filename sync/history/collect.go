@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"bromure/sync/internal/gitcmd"
 	"bromure/sync/statefile"
 )
 
@@ -62,7 +63,7 @@ func Collect(ctx context.Context, dir string, roots []Root, guest Guest, limits 
 		}
 		if err != nil {
 			r = *last
-			r.Problem = fmt.Sprintf("cannot collect the commits of %s: %s", l.describe(), oneLine(err.Error()))
+			r.Problem = fmt.Sprintf("cannot collect the commits of %s: %s", l.describe(), gitcmd.OneLine(err.Error()))
 		}
 		if len(r.Commits) > 0 || len(r.Tags) > 0 || r.Problem != "" {
 			repos = append(repos, r)
@@ -120,7 +121,7 @@ func (c *collector) guestGit(ctx context.Context, stdin string, stdout io.Writer
 }
 
 func (c *collector) guestOutput(ctx context.Context, stdin string, args ...string) (string, error) {
-	return capture(maxListing, func(w io.Writer) error { return c.guestGit(ctx, stdin, w, args...) })
+	return gitcmd.Capture(maxListing, func(w io.Writer) error { return c.guestGit(ctx, stdin, w, args...) })
 }
 
 func (c *collector) collect(ctx context.Context, last *repo) (repo, error) {
@@ -140,7 +141,7 @@ func (c *collector) collect(ctx context.Context, last *repo) (repo, error) {
 	}
 	var start refs
 	if inGit {
-		if out, err = c.frozenGit().output(ctx, "", listRefs()...); err != nil {
+		if out, err = c.frozenGit().Output(ctx, "", listRefs()...); err != nil {
 			return repo{}, err
 		}
 		if start, err = parseRefs(out); err != nil {
@@ -207,13 +208,13 @@ func (c *collector) baseline(ctx context.Context, start refs) (head position, id
 	if head, err = g.head(ctx); err != nil {
 		return position{}, nil, err
 	}
-	named, err := g.output(ctx, "", "for-each-ref", "--format=%(objectname)")
+	named, err := g.Output(ctx, "", "for-each-ref", "--format=%(objectname)")
 	if err != nil {
 		return position{}, nil, err
 	}
 	var stashes string
 	if start.stash != "" {
-		if stashes, err = g.output(ctx, "", listStashes()...); err != nil {
+		if stashes, err = g.Output(ctx, "", listStashes()...); err != nil {
 			return position{}, nil, err
 		}
 	}
@@ -228,19 +229,19 @@ func (c *collector) fetch(ctx context.Context, r *repo, base []string) error {
 	if err != nil {
 		return err
 	}
-	r.Quarantine = filepath.Base(q.dir)
-	pack, err := os.Create(filepath.Join(q.dir, "objects", "pack", "pack-guest.pack"))
+	r.Quarantine = filepath.Base(q.Dir)
+	pack, err := os.Create(filepath.Join(q.Dir, "objects", "pack", "pack-guest.pack"))
 	if err != nil {
 		return err
 	}
 	defer pack.Close()
 	download := func(known []string) error {
-		return bounded(pack, c.limits.Bytes, func(w io.Writer) error {
+		return gitcmd.Bounded(pack, c.limits.Bytes, func(w io.Writer) error {
 			return c.guestGit(ctx, revisions(r.wanted(), known), w, "pack-objects", "--revs", "--stdout", "--quiet", "--delta-base-offset")
 		})
 	}
 	err = download(base)
-	if size, _ := pack.Seek(0, io.SeekCurrent); err != nil && size == 0 && !errors.As(err, new(limitError)) {
+	if size, _ := pack.Seek(0, io.SeekCurrent); err != nil && size == 0 && !errors.As(err, new(gitcmd.LimitError)) {
 		// The agent may have pruned old commits, or made the repository anew.
 		if out, listErr := c.guestOutput(ctx, revisions(base, nil), "cat-file", "--batch-check"); listErr == nil {
 			err = download(present(base, parseObjects(out)))
@@ -261,7 +262,7 @@ func (c *collector) fetch(ctx context.Context, r *repo, base []string) error {
 	if err := c.fetchLFS(ctx, q, r.LFS); err != nil {
 		return err
 	}
-	return statefile.SyncTree(q.dir)
+	return statefile.SyncTree(q.Dir)
 }
 
 // wanted lists the objects that r's refs name.

@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"bromure/sync/internal/gitcmd"
 )
 
 const (
@@ -41,17 +43,17 @@ func (q quarantine) describe(ctx context.Context, r *repo, base []string, limits
 }
 
 func (q quarantine) listCommits(ctx context.Context, tips, base []string, limit int) ([]Commit, error) {
-	out, err := q.output(ctx, revisions(tips, base), "log", "--stdin", "--topo-order", "--reverse", "-z",
+	out, err := q.Output(ctx, revisions(tips, base), "log", "--stdin", "--topo-order", "--reverse", "-z",
 		"--max-count="+strconv.Itoa(limit+1), "--format=%H%x00%P%x00%an <%ae>%x00%at%x00%B")
 	if err != nil {
 		return nil, err
 	}
 	if len(out) > maxMessages {
-		return nil, fmt.Errorf("their messages are too long: %w", limitError{maxMessages})
+		return nil, fmt.Errorf("their messages are too long: %w", gitcmd.LimitError{Limit: maxMessages})
 	}
 	var commits []Commit
 	for f := strings.Split(out, "\x00"); len(f) >= 5; f = f[5:] {
-		if !isObjectID(f[0]) {
+		if !gitcmd.IsObjectID(f[0]) {
 			return nil, errors.New("a commit's message cannot be read")
 		}
 		seconds, _ := strconv.ParseInt(f[3], 10, 64)
@@ -109,7 +111,7 @@ func (q quarantine) readSmallBlobs(ctx context.Context, commits []Commit) ([]lfs
 	var pointers []lfsObject
 	seen := map[string]bool{}
 	for batch := range slices.Chunk(small, 10_000) {
-		out, err := q.output(ctx, revisions(batch, nil), "cat-file", "--batch", "--buffer")
+		out, err := q.Output(ctx, revisions(batch, nil), "cat-file", "--batch", "--buffer")
 		if err != nil {
 			return nil, err
 		}

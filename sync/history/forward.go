@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"slices"
 	"time"
+
+	"bromure/sync/internal/gitcmd"
 )
 
 // A forward is one FastForward. It is recorded before its first write, so that
@@ -199,12 +201,15 @@ func (m *move) check(ctx context.Context, r *repo, dir string) error {
 		return errors.New("your HEAD has moved since the sandbox began" + useBranch)
 	}
 	if r.Switched {
-		return fmt.Errorf("the agent worked on your branch %s, not on %s%s", oneLine(r.GuestHead.name()), head.name(), useBranch)
+		return fmt.Errorf("the agent worked on your branch %s, not on %s%s", gitcmd.OneLine(r.GuestHead.name()), head.name(), useBranch)
+	}
+	if err := r.checkFiltered(ctx, []string{m.To}); err != nil {
+		return err
 	}
 	if err := m.idle(); err != nil || m.From.ID == "" {
 		return err
 	}
-	_, descends, err := r.quarantine(dir).ask(ctx, "merge-base", "--is-ancestor", m.From.ID, m.To)
+	_, descends, err := r.quarantine(dir).Ask(ctx, "merge-base", "--is-ancestor", m.From.ID, m.To)
 	if err == nil && !descends {
 		return errors.New("the agent's commits do not continue from your HEAD" + useBranch)
 	}
@@ -257,7 +262,7 @@ func (m move) carryOut(ctx context.Context) error {
 	if err := editIndex(ctx, g, m.Index); err != nil {
 		return err
 	}
-	_, err = g.output(ctx, "", "update-ref", "-m", "bromure: fast-forward", m.ref(), m.To, m.From.ID)
+	_, err = g.Output(ctx, "", "update-ref", "-m", "bromure: fast-forward", m.ref(), m.To, m.From.ID)
 	return err
 }
 
@@ -359,6 +364,6 @@ func (m move) resetRef(ctx context.Context) error {
 	if m.From.ID == "" {
 		target = []string{"-d", m.ref(), m.To}
 	}
-	_, err := m.userGit().output(ctx, "", append([]string{"update-ref", "-m", "bromure: undo fast-forward"}, target...)...)
+	_, err := m.userGit().Output(ctx, "", append([]string{"update-ref", "-m", "bromure: undo fast-forward"}, target...)...)
 	return err
 }

@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"bromure/sync/internal/gitcmd"
 )
 
 // Import puts the commits on new branches: name for the guest's HEAD, and
@@ -125,14 +127,14 @@ func (p *importPlan) checkNames(ctx context.Context, name string) error {
 	valid := name != "HEAD" && name != "@" && !strings.HasPrefix(name, "-") && !strings.HasPrefix(name, "refs/") && !strings.Contains(name, "\x00")
 	if valid {
 		var err error
-		if _, valid, err = g.ask(ctx, "check-ref-format", branchPrefix+name); err != nil {
+		if _, valid, err = g.Ask(ctx, "check-ref-format", branchPrefix+name); err != nil {
 			return err
 		}
 	}
 	if !valid {
 		return fmt.Errorf("%q is not a valid branch name; choose one such as agent/fix", name)
 	}
-	out, err := g.output(ctx, "", "for-each-ref", "--format=%(refname:lstrip=2) %(objectname)", branchPrefix)
+	out, err := g.Output(ctx, "", "for-each-ref", "--format=%(refname:lstrip=2) %(objectname)", branchPrefix)
 	if err != nil {
 		return err
 	}
@@ -165,10 +167,10 @@ func collide(a, b string) bool {
 
 func (l location) exists() error {
 	if _, err := os.Stat(filepath.Join(l.GitDir, "HEAD")); err != nil {
-		return fmt.Errorf("%s has no git repository at %s; restore it or run 'git init', and try again", l.describe(), oneLine(l.GitDir))
+		return fmt.Errorf("%s has no git repository at %s; restore it or run 'git init', and try again", l.describe(), gitcmd.OneLine(l.GitDir))
 	}
 	if _, err := os.Stat(l.Tree); err != nil {
-		return fmt.Errorf("%s is no longer at %s; put it back, and try again", l.describe(), oneLine(l.Tree))
+		return fmt.Errorf("%s is no longer at %s; put it back, and try again", l.describe(), gitcmd.OneLine(l.Tree))
 	}
 	return nil
 }
@@ -184,7 +186,7 @@ func (p *importPlan) carryOut(ctx context.Context, dir string) (notices []string
 		if notices, err = p.repo.transfer(ctx, dir, tips); err != nil {
 			return nil, err
 		}
-		if _, err := p.repo.userGit().output(ctx, create.String(), "update-ref", "-m", "bromure: import", "--stdin"); err != nil {
+		if _, err := p.repo.userGit().Output(ctx, create.String(), "update-ref", "-m", "bromure: import", "--stdin"); err != nil {
 			return nil, err
 		}
 	}
@@ -197,8 +199,11 @@ func (p *importPlan) carryOut(ctx context.Context, dir string) (notices []string
 // transfer copies what tips need into the user's repository. It packs afresh,
 // so that nothing else the guest sent comes along.
 func (r *repo) transfer(ctx context.Context, dir string, tips []string) (notices []string, err error) {
+	if err := r.checkFiltered(ctx, tips); err != nil {
+		return nil, err
+	}
 	q, user := r.quarantine(dir), r.userGit()
-	out, err := user.output(ctx, "", "rev-list", "--no-walk=unsorted", "--all")
+	out, err := user.Output(ctx, "", "rev-list", "--no-walk=unsorted", "--all")
 	if err != nil {
 		return nil, err
 	}
@@ -209,18 +214,18 @@ func (r *repo) transfer(ctx context.Context, dir string, tips []string) (notices
 	}
 	input := revisions(tips, present(have, known))
 	err = pipe(ctx, func(ctx context.Context, w io.Writer) error {
-		return q.run(ctx, strings.NewReader(input), w, "pack-objects", "--revs", "--stdout", "--quiet", "--non-empty", "--delta-base-offset")
+		return q.Run(ctx, strings.NewReader(input), w, "pack-objects", "--revs", "--stdout", "--quiet", "--non-empty", "--delta-base-offset")
 	}, func(stream io.Reader) error {
 		pack := bufio.NewReader(stream)
 		if _, err := pack.Peek(1); err != nil {
 			return nil // nothing is missing, or pipe has the sender's error
 		}
-		return user.run(ctx, pack, io.Discard, "index-pack", "--stdin")
+		return user.Run(ctx, pack, io.Discard, "index-pack", "--stdin")
 	})
 	if err != nil {
 		return nil, err
 	}
-	if _, err := user.output(ctx, revisions(tips, have), "rev-list", "--objects", "--quiet", "--stdin"); err != nil {
+	if _, err := user.Output(ctx, revisions(tips, have), "rev-list", "--objects", "--quiet", "--stdin"); err != nil {
 		return nil, fmt.Errorf("the history below the commits is missing: %w", err)
 	}
 	return r.importLFS(ctx, q)

@@ -15,6 +15,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"bromure/sync/internal/gitcmd"
 )
 
 // An entry is a path's place in an index or a tree. The zero entry is absence.
@@ -34,7 +36,7 @@ type indexEntry struct {
 }
 
 func readIndex(ctx context.Context, g git) (map[string]indexEntry, error) {
-	out, err := g.output(ctx, "", "ls-files", "--stage", "-t", "-z")
+	out, err := g.Output(ctx, "", "ls-files", "--stage", "-t", "-z")
 	entries := map[string]indexEntry{}
 	for record := range strings.SplitSeq(out, "\x00") {
 		info, name, _ := strings.Cut(record, "\t")
@@ -49,7 +51,7 @@ func readTree(ctx context.Context, g git, commit string) (map[string]entry, erro
 	if commit == "" {
 		return nil, nil
 	}
-	out, err := g.output(ctx, "", "ls-tree", "-r", "-z", "--full-tree", commit)
+	out, err := g.Output(ctx, "", "ls-tree", "-r", "-z", "--full-tree", commit)
 	entries := map[string]entry{}
 	for record := range strings.SplitSeq(out, "\x00") {
 		info, name, _ := strings.Cut(record, "\t")
@@ -98,12 +100,12 @@ func planIndex(ctx context.Context, r *repo, q quarantine, m move) (edits []inde
 	}
 	for name, e := range after {
 		if index[name].unmerged {
-			return nil, nil, fmt.Errorf("%s has an unresolved conflict; resolve it first", oneLine(name))
+			return nil, nil, fmt.Errorf("%s has an unresolved conflict; resolve it first", gitcmd.OneLine(name))
 		}
 		// git would settle a file against a folder by dropping one in silence.
 		for dir := path.Dir(name); e.Mode != 0 && dir != "."; dir = path.Dir(dir) {
 			if after[dir].Mode != 0 {
-				return nil, nil, fmt.Errorf("what you staged at %s is in the way of the commits; unstage it first", oneLine(dir))
+				return nil, nil, fmt.Errorf("what you staged at %s is in the way of the commits; unstage it first", gitcmd.OneLine(dir))
 			}
 		}
 	}
@@ -180,12 +182,12 @@ func editIndex(ctx context.Context, g git, edits []indexEdit) error {
 		}
 	}
 	if input := removals.String() + additions.String(); input != "" {
-		if _, err := g.output(ctx, input, "update-index", "-z", "--index-info"); err != nil {
+		if _, err := g.Output(ctx, input, "update-index", "-z", "--index-info"); err != nil {
 			return err
 		}
 	}
 	if skipped.Len() > 0 {
-		_, err = g.output(ctx, skipped.String(), "update-index", "-z", "--skip-worktree", "--stdin")
+		_, err = g.Output(ctx, skipped.String(), "update-index", "-z", "--skip-worktree", "--stdin")
 	}
 	return err
 }

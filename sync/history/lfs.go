@@ -15,6 +15,7 @@ import (
 
 	"github.com/google/renameio/v2"
 
+	"bromure/sync/internal/gitcmd"
 	"bromure/sync/statefile"
 )
 
@@ -42,7 +43,7 @@ func parsePointer(content string) (o lfsObject, ok bool) {
 			o.Size, _ = strconv.ParseInt(size, 10, 64)
 		}
 	}
-	return o, len(o.ID) == 64 && isObjectID(o.ID) && o.Size > 0
+	return o, len(o.ID) == 64 && gitcmd.IsObjectID(o.ID) && o.Size > 0
 }
 
 func (o lfsObject) in(store string) string {
@@ -70,7 +71,7 @@ func (o lfsObject) write(store string, r io.Reader) error {
 		return err
 	}
 	if hex.EncodeToString(sum.Sum(nil)) != o.ID {
-		return fmt.Errorf("the LFS content of %s does not match its pointer", oneLine(o.Path))
+		return fmt.Errorf("the LFS content of %s does not match its pointer", gitcmd.OneLine(o.Path))
 	}
 	if err := f.CloseAtomicallyReplace(); err != nil {
 		return err
@@ -109,10 +110,10 @@ func (c *collector) fetchLFS(ctx context.Context, q quarantine, objects []lfsObj
 			case mark != '+':
 				return errGarbage
 			case o.Size > left:
-				return fmt.Errorf("their LFS content is too large: %w", limitError{c.limits.Bytes})
+				return fmt.Errorf("their LFS content is too large: %w", gitcmd.LimitError{Limit: c.limits.Bytes})
 			}
 			left -= o.Size
-			if err := o.write(filepath.Join(q.dir, "lfs"), r); err != nil {
+			if err := o.write(filepath.Join(q.Dir, "lfs"), r); err != nil {
 				return err
 			}
 		}
@@ -128,7 +129,7 @@ func (r *repo) importLFS(ctx context.Context, q quarantine) (notices []string, e
 	if len(r.LFS) == 0 {
 		return nil, nil
 	}
-	configured, _, err := r.userGit().ask(ctx, "config", "--type=path", "lfs.storage")
+	configured, _, err := r.userGit().Ask(ctx, "config", "--type=path", "lfs.storage")
 	if err != nil {
 		return nil, err
 	}
@@ -138,7 +139,7 @@ func (r *repo) importLFS(ctx context.Context, q quarantine) (notices []string, e
 		if o.isIn(store) {
 			continue
 		}
-		f, err := os.Open(o.in(filepath.Join(q.dir, "lfs")))
+		f, err := os.Open(o.in(filepath.Join(q.Dir, "lfs")))
 		if err != nil {
 			missing = append(missing, o.Path)
 			continue
@@ -157,7 +158,7 @@ func (r *repo) importLFS(ctx context.Context, q quarantine) (notices []string, e
 
 func somePaths(paths []string) string {
 	if len(paths) == 1 {
-		return oneLine(paths[0])
+		return gitcmd.OneLine(paths[0])
 	}
-	return fmt.Sprintf("%s and %d more", oneLine(paths[0]), len(paths)-1)
+	return fmt.Sprintf("%s and %d more", gitcmd.OneLine(paths[0]), len(paths)-1)
 }

@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"bromure/sync/internal/gitcmd"
 )
 
 // locate finds the project's repository and its checked-out submodules. It goes
@@ -99,5 +101,5 @@ func (l location) describe() string {
 	if l.Path == "" {
 		return "the project"
 	}
-	return "submodule " + oneLine(l.Path)
+	return "submodule " + gitcmd.OneLine(l.Path)
 }

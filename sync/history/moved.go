@@ -69,7 +69,7 @@ func (m move) leftBehind(ctx context.Context) (bool, error) {
 		head, err := m.userGit().head(ctx)
 		return head.Ref != "", err
 	}
-	listing, err := m.userGit().output(ctx, "", "worktree", "list", "--porcelain")
+	listing, err := m.userGit().Output(ctx, "", "worktree", "list", "--porcelain")
 	if err != nil {
 		return false, err
 	}
@@ -86,7 +86,7 @@ func (m move) reverseBranch(ctx context.Context) error {
 	if m.From.Ref == "" {
 		return nil
 	}
-	at, exists, err := m.userGit().ask(ctx, "rev-parse", "-q", "--verify", m.From.Ref)
+	at, exists, err := m.userGit().Ask(ctx, "rev-parse", "-q", "--verify", m.From.Ref)
 	switch {
 	case err != nil || !exists || at == m.From.ID:
 		return err
@@ -106,6 +106,6 @@ func Descends(ctx context.Context, roots []Root, p project.Project) bool {
 	if err != nil || start.ID == "" {
 		return false
 	}
-	_, has, _ := location{Tree: p.Root, GitDir: p.GitDir}.userGit().ask(ctx, "cat-file", "-e", start.ID)
+	_, has, _ := location{Tree: p.Root, GitDir: p.GitDir}.userGit().Ask(ctx, "cat-file", "-e", start.ID)
 	return has
 }

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"bromure/sync/internal/gitcmd"
 )
 
 const (
@@ -21,7 +23,7 @@ func listEveryRef() []string { return []string{"for-each-ref", "--format=%(objec
 func (c *collector) otherRefs(ctx context.Context) (changed []ref, err error) {
 	var before string
 	if c.FrozenGitDir != "" {
-		if before, err = c.frozenGit().output(ctx, "", listEveryRef()...); err != nil {
+		if before, err = c.frozenGit().Output(ctx, "", listEveryRef()...); err != nil {
 			return nil, err
 		}
 	}
@@ -32,7 +34,7 @@ func (c *collector) otherRefs(ctx context.Context) (changed []ref, err error) {
 	known := setOf(slices.Collect(strings.Lines(before)))
 	for line := range strings.Lines(now) {
 		id, name, _ := strings.Cut(strings.TrimSuffix(line, "\n"), " ")
-		if !isObjectID(id) || !strings.HasPrefix(name, "refs/") || len(name) > maxPathLength {
+		if !gitcmd.IsObjectID(id) || !strings.HasPrefix(name, "refs/") || len(name) > maxPathLength {
 			return nil, errGarbage
 		}
 		if !known[line] && !strings.HasPrefix(name, branchPrefix) && name != stashRef {
@@ -75,7 +77,7 @@ func (c *collector) keptBy(ctx context.Context, refs []ref, own []string) (tips 
 		if isTag {
 			tags = append(tags, Tag{Name: name, Repo: c.Path, ID: r.id})
 		}
-		if isObjectID(commits[i]) {
+		if gitcmd.IsObjectID(commits[i]) {
 			tips = append(tips, tip{Name: strings.TrimPrefix(name[:min(len(name), 255)], "refs/"), ID: commits[i]})
 		}
 	}
@@ -94,7 +96,7 @@ func (c *collector) withoutRemotes(ctx context.Context, refs []ref) (rest []ref,
 	for line := range strings.Lines(log) {
 		id, reason, _ := strings.Cut(line, " ")
 		isFetch := strings.HasPrefix(reason, "fetch") || strings.HasPrefix(reason, "pull")
-		if isFetch && isObjectID(id) {
+		if isFetch && gitcmd.IsObjectID(id) {
 			fetched = append(fetched, id)
 		}
 		onRemote[id] = onRemote[id] || isFetch || strings.HasPrefix(reason, "update by push")
@@ -108,7 +110,7 @@ func (q quarantine) describeTags(ctx context.Context, r *repo, base []string) er
 	if len(r.Tags) == 0 {
 		return nil
 	}
-	if _, err := q.output(ctx, revisions(r.wanted(), base), "rev-list", "--objects", "--quiet", "--stdin"); err != nil {
+	if _, err := q.Output(ctx, revisions(r.wanted(), base), "rev-list", "--objects", "--quiet", "--stdin"); err != nil {
 		return fmt.Errorf("a tag's history is incomplete: %w", err)
 	}
 	objects, err := q.objects(ctx, r.wanted())
@@ -121,13 +123,13 @@ func (q quarantine) describeTags(ctx context.Context, r *repo, base []string) er
 			continue
 		}
 		var onCommit bool
-		if t.Commit, onCommit, _ = q.ask(ctx, "rev-parse", "-q", "--verify", t.ID+"^{commit}"); !onCommit {
-			return fmt.Errorf("the tag %s is not on a commit; delete it in the sandbox", oneLine(t.Name))
+		if t.Commit, onCommit, _ = q.Ask(ctx, "rev-parse", "-q", "--verify", t.ID+"^{commit}"); !onCommit {
+			return fmt.Errorf("the tag %s is not on a commit; delete it in the sandbox", gitcmd.OneLine(t.Name))
 		}
 		if objects[t.ID].size > longestMessage {
-			return fmt.Errorf("the message of the tag %s is too long: %w", oneLine(t.Name), limitError{longestMessage})
+			return fmt.Errorf("the message of the tag %s is too long: %w", gitcmd.OneLine(t.Name), gitcmd.LimitError{Limit: longestMessage})
 		}
-		content, err := q.output(ctx, "", "cat-file", "tag", t.ID)
+		content, err := q.Output(ctx, "", "cat-file", "tag", t.ID)
 		if err != nil {
 			return err
 		}

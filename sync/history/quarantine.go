@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"bromure/sync/internal/gitcmd"
 )
 
 const quarantinePrefix = "quarantine-"
@@ -31,7 +33,7 @@ func newQuarantine(ctx context.Context, parent string, l location, idLength int)
 	if idLength == 64 {
 		args = append(args, "--object-format=sha256")
 	}
-	if _, err := q.output(ctx, "", args...); err != nil {
+	if _, err := q.Output(ctx, "", args...); err != nil {
 		return quarantine{}, err
 	}
 	if l.FrozenCommonDir != "" {
@@ -50,7 +52,7 @@ func (q quarantine) borrowFrom(l location) error {
 	for _, dir := range []string{l.FrozenCommonDir, l.CommonDir} {
 		alternates += `"` + escape.Replace(filepath.Join(dir, "objects")) + "\"\n"
 	}
-	if err := os.WriteFile(filepath.Join(q.dir, "objects", "info", "alternates"), []byte(alternates), 0o600); err != nil {
+	if err := os.WriteFile(filepath.Join(q.Dir, "objects", "info", "alternates"), []byte(alternates), 0o600); err != nil {
 		return err
 	}
 	shallow, err := os.ReadFile(filepath.Join(l.FrozenCommonDir, "shallow"))
@@ -60,14 +62,14 @@ func (q quarantine) borrowFrom(l location) error {
 	if err != nil {
 		return err
 	}
-	return os.WriteFile(filepath.Join(q.dir, "shallow"), shallow, 0o600)
+	return os.WriteFile(filepath.Join(q.Dir, "shallow"), shallow, 0o600)
 }
 
 // check indexes the pack, which works out every object's ID from its content,
 // and refuses malformed objects, trees that name ".git" or "..", and gaps.
 func (q quarantine) check(ctx context.Context, pack string, tips, base []string) error {
 	// Not --strict, which also wants the old blobs that a partial clone lacks.
-	if _, err := q.output(ctx, "", "index-pack", "--fsck-objects", "--threads=2", pack); err != nil {
+	if _, err := q.Output(ctx, "", "index-pack", "--fsck-objects", "--threads=2", pack); err != nil {
 		return fmt.Errorf("they fail git's checks: %w", err)
 	}
 	objects, err := q.objects(ctx, tips)
@@ -77,7 +79,7 @@ func (q quarantine) check(ctx context.Context, pack string, tips, base []string)
 	if slices.ContainsFunc(tips, func(id string) bool { return objects[id].kind != "commit" }) {
 		return errors.New("the guest named a commit that it did not send")
 	}
-	if _, err := q.output(ctx, revisions(tips, base), "rev-list", "--objects", "--quiet", "--stdin"); err != nil {
+	if _, err := q.Output(ctx, revisions(tips, base), "rev-list", "--objects", "--quiet", "--stdin"); err != nil {
 		return fmt.Errorf("their history is incomplete: %w", err)
 	}
 	return nil
@@ -89,7 +91,7 @@ func (r *repo) intact(ctx context.Context, dir string) bool {
 		return true
 	}
 	objects, err := r.quarantine(dir).objects(ctx, r.wanted())
-	return errors.Is(err, errNoGit) || err == nil && len(present(r.wanted(), objects)) == len(r.wanted())
+	return errors.Is(err, gitcmd.ErrNoGit) || err == nil && len(present(r.wanted(), objects)) == len(r.wanted())
 }
 
 // removeUnusedQuarantines clears away replaced, refused and interrupted

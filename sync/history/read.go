@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"bromure/detect/risk"
+	"bromure/sync/internal/gitcmd"
 )
 
 // A History is one collection, as it stood when it was opened. Import and
@@ -96,8 +97,8 @@ func (h *History) Diff(ctx context.Context, c Commit, w io.Writer) error {
 		return errReplaced
 	}
 	prefix := strings.TrimPrefix(c.Repo+"/", "/")
-	return bounded(w, maxDiff, func(w io.Writer) error {
-		return r.quarantine(h.dir).run(ctx, strings.NewReader(c.againstFirstParent()), w,
+	return gitcmd.Bounded(w, maxDiff, func(w io.Writer) error {
+		return r.quarantine(h.dir).Run(ctx, strings.NewReader(c.againstFirstParent()), w,
 			"diff-tree", "--stdin", "--no-commit-id", "--root", "-r", "-p", "-M", "--no-ext-diff", "--no-textconv",
 			"--ignore-submodules=none", "--src-prefix=a/"+prefix, "--dst-prefix=b/"+prefix)
 	})

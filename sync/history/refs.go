@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"bromure/sync/internal/gitcmd"
 )
 
 const (
@@ -43,7 +45,7 @@ func parseRefs(out string) (refs, error) {
 	var r refs
 	for line := range strings.Lines(out) {
 		id, names, _ := strings.Cut(strings.TrimSuffix(line, "\n"), " ")
-		if !isObjectID(id) {
+		if !gitcmd.IsObjectID(id) {
 			return refs{}, errGarbage
 		}
 		if names == "" {
@@ -80,7 +82,7 @@ func parseRefs(out string) (refs, error) {
 func parseStashes(out string) ([]tip, error) {
 	var tips []tip
 	for i, id := range strings.Fields(out) {
-		if !isObjectID(id) {
+		if !gitcmd.IsObjectID(id) {
 			return nil, errGarbage
 		}
 		tips = append(tips, tip{fmt.Sprintf("stash@{%d}", i), id, true})

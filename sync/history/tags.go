@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"bromure/sync/internal/gitcmd"
 )
 
 // Key names the tag as it is now, apart from every other and from its own earlier states.
@@ -62,7 +64,7 @@ func (r *repo) makeTags(ctx context.Context, dir string, tags []Tag) (made []Bra
 		return nil, nil, err
 	}
 	g := r.userGit()
-	listing, err := g.output(ctx, "", listEveryRef()...)
+	listing, err := g.Output(ctx, "", listEveryRef()...)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -71,7 +73,7 @@ func (r *repo) makeTags(ctx context.Context, dir string, tags []Tag) (made []Bra
 	for _, t := range tags {
 		name, exists := freeTagName(t, listing)
 		if name != t.Name {
-			notices = append(notices, fmt.Sprintf("the tag %s would clash with a name in %s, so it is %s", oneLine(t.Name), r.describe(), name))
+			notices = append(notices, fmt.Sprintf("the tag %s would clash with a name in %s, so it is %s", gitcmd.OneLine(t.Name), r.describe(), name))
 		}
 		if !exists {
 			listing += t.ID + " " + tagPrefix + name + "\n"
@@ -85,7 +87,7 @@ func (r *repo) makeTags(ctx context.Context, dir string, tags []Tag) (made []Bra
 	}
 	more, err := r.transfer(ctx, dir, ids)
 	if err == nil {
-		_, err = g.output(ctx, create.String(), "update-ref", "-z", "--stdin")
+		_, err = g.Output(ctx, create.String(), "update-ref", "-z", "--stdin")
 	}
 	return made, append(notices, more...), err
 }

@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"bromure/detect/risk"
+	"bromure/sync/internal/gitcmd"
 )
 
 // Bounds over all the commits of a repository.
@@ -32,7 +33,7 @@ func (q quarantine) listFiles(ctx context.Context, commits []Commit, limit int) 
 	}
 	return pipe(ctx, func(ctx context.Context, w io.Writer) error {
 		defer requests.Close()
-		return q.run(ctx, requests, w, "cat-file", "--batch")
+		return q.Run(ctx, requests, w, "cat-file", "--batch")
 	}, func(answers io.Reader) error {
 		defer ask.Close()
 		d := treeDiff{ask: ask, answers: bufio.NewReader(answers), limit: limit}
@@ -76,7 +77,7 @@ func (d *treeDiff) read(name string) (string, error) {
 	}
 	size, _ := strconv.Atoi(f[2])
 	if d.openBytes += size; d.openBytes > maxOpenTrees {
-		return "", fmt.Errorf("a folder is too large: %w", limitError{maxOpenTrees})
+		return "", fmt.Errorf("a folder is too large: %w", gitcmd.LimitError{Limit: maxOpenTrees})
 	}
 	content := make([]byte, size+1)
 	_, err = io.ReadFull(d.answers, content)

@@ -65,7 +65,7 @@ func (b *builder) fill() error {
 	}
 	hidden := map[string]bool{}
 	for _, o := range b.scan.omitted {
-		hidden[o.path] = o.reason == omitTracked
+		hidden[o.path] = o.reason == omitHidden
 	}
 	for _, root := range b.roots() {
 		for gitDir, repo := range b.scan.repositories {
@@ -152,7 +152,7 @@ func (b *builder) fillFolder(f folder, inGit bool) error {
 			continue
 		}
 		before := n.stamp
-		if err := b.create(&source, target, n); errors.Is(err, errVanished) {
+		if err := b.createFrom(f, &source, target, n); errors.Is(err, errVanished) {
 			n.kind = kindGone
 			b.vanished.Store(true)
 		} else if err != nil {
@@ -173,6 +173,23 @@ func (b *builder) fillFolder(f folder, inGit bool) error {
 		}
 	}
 	return nil
+}
+
+// createFrom is create for an entry of f. An untracked file that has changed
+// since it was judged counts as vanished, so that another pass judges it.
+func (b *builder) createFrom(f folder, source *lazyFolder, target int, n *node) error {
+	if n.from != "" {
+		source = &lazyFolder{path: n.from}
+		defer source.close()
+	}
+	judged := n.stamp
+	if err := b.create(source, target, n); err != nil || !n.clean || n.stamp == judged {
+		return err
+	}
+	if found, err := holdsSecret(target, b.scan.shown(f.source+"/"+n.name)); err != nil || !found {
+		return err
+	}
+	return errors.Join(errVanished, unix.Unlinkat(target, n.name, 0))
 }
 
 // linkFrom hard-links n from another folder. Symlinks are simply made again,

@@ -3,12 +3,13 @@ package mirror
 import (
 	"bytes"
 	"errors"
+	"slices"
 	"strings"
 	"time"
 
-	"golang.org/x/sys/unix"
+	"bromure/detect/secret"
 
-	"bromure/detect/project"
+	"golang.org/x/sys/unix"
 )
 
 // maxCopies bounds the tries at a file that is being written.
@@ -38,7 +39,7 @@ func (b *builder) create(source *lazyFolder, target int, n *node) error {
 		if err != nil {
 			return err
 		}
-		return b.writeFile(target, n, redact(content), n.mtime)
+		return b.writeFile(target, n, redact(n.name, content), n.mtime)
 	}
 	n.text = ""
 	copied := false
@@ -171,14 +172,22 @@ func allZero(data []byte) bool {
 	return len(data) > 0 && data[0] == 0 && bytes.Equal(data[1:], data[:len(data)-1])
 }
 
-// redact removes the credentials from the addresses in a text file.
-func redact(content []byte) []byte {
-	if !bytes.Contains(content, []byte("://")) || bytes.IndexByte(content, 0) >= 0 {
-		return content
+// redact removes the credentials from one of a version-control system's own files.
+func redact(name string, content []byte) []byte {
+	if bytes.IndexByte(content, 0) >= 0 {
+		return secret.Redact(content)
 	}
-	out := make([]byte, 0, len(content))
+	var out []byte
 	for line := range strings.Lines(string(content)) {
-		out = append(out, project.Redact(line)...)
+		key, value, _ := strings.Cut(line, "=")
+		if !isSettingsFile(name) || !secret.Setting(strings.TrimSpace(key), strings.TrimSpace(value)) {
+			out = append(out, secret.WithoutLogins(line)...)
+		}
 	}
-	return out
+	return secret.Redact(out)
+}
+
+// isSettingsFile knows the names of Mercurial's, Sapling's, Bazaar's and Darcs's.
+func isSettingsFile(name string) bool {
+	return strings.HasPrefix(name, "hgrc") || slices.Contains([]string{"config", "branch.conf", "defaultrepo", "repos", "sources"}, name)
 }

@@ -179,8 +179,8 @@ func TestCancelledRefreshLeavesNothing(t *testing.T) {
 func TestProjectPastTheLimit(t *testing.T) {
 	w := parallelWorld(t)
 	w.write("a", "", "dir/b", "", "dir/c", "")
-	must(t, newScanner(t.Context(), w.project(), &filter{maxEntries: 4}, nil).scan())
-	wantError(t, newScanner(t.Context(), w.project(), &filter{maxEntries: 3}, nil).scan(), "more than 3 files", "--hide")
+	must(t, newScanner(t.Context(), w.project(), &filter{maxEntries: 4}, nil, w.store).scan())
+	wantError(t, newScanner(t.Context(), w.project(), &filter{maxEntries: 3}, nil, w.store).scan(), "more than 3 files", "--hide")
 }
 
 func TestBadPatternsAndPins(t *testing.T) {
@@ -211,7 +211,7 @@ func TestFilesThatChangeDuringTheCopy(t *testing.T) {
 func TestFileThatNeverHoldsStill(t *testing.T) {
 	w := parallelWorld(t)
 	w.write("log", "")
-	s := newScanner(t.Context(), w.project(), &filter{maxEntries: maxEntries}, nil)
+	s := newScanner(t.Context(), w.project(), &filter{maxEntries: maxEntries}, nil, w.store)
 	must(t, s.scan())
 	b, n, source := newBuilder(t.Context(), s, "", nil), s.top.find("project/log"), lazyFolder{path: w.root}
 	defer source.close()

@@ -3,11 +3,14 @@ package mirror
 import (
 	"fmt"
 	"os"
+	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
 	"golang.org/x/sys/unix"
 
+	"bromure/detect/secret"
 	"bromure/sync/mirror/internal/ignore"
 )
 
@@ -53,7 +56,7 @@ func TestTrackedFilesSurviveIgnoreRules(t *testing.T) {
 	w.write("build/deep/product", "", "build/cache/x", "", "out/x", "", "debug.log", "", "node_modules/new.js", "", "global/x", "", "local/x", "",
 		w.home+"/.config/git/ignore", "global/\n", ".git/info/exclude", "/local\n")
 	m := w.refresh(Options{})
-	equal(t, files(t, m), []string{".gitignore", "build/deep/kept.txt", "debug.log", "kept.log", "node_modules/new.js", "node_modules/vendored.js"})
+	equal(t, files(t, m), []string{".gitignore", "build/deep/kept.txt", "kept.log", "node_modules/new.js", "node_modules/vendored.js"})
 	w.sameStatus(m)
 
 	// The answers come from the mirror alone.
@@ -166,11 +169,98 @@ func TestIgnoredKnowsEveryTrackedFile(t *testing.T) {
 	}
 }
 
-func TestTheCallerCanPickMoreSecrets(t *testing.T) {
+func TestIgnoredFilesStayOutHoweverTheRuleIsSpelt(t *testing.T) {
+	for _, rule := range []string{"secrets/*", "secrets/**", "/secrets/a.txt", "a.txt", "**/secrets/*.txt", "*\n!*/\n!*.go", "\ufeffsecrets/*\r\n", "[a].txt  "} {
+		w := newWorld(t)
+		w.commit(".gitignore", rule, "main.go", "")
+		w.write("secrets/a.txt", "private words", "new.go", "")
+		m := w.refresh(Options{})
+		nowhere(t, m, "private words")
+		equal(t, files(t, m), []string{".gitignore", "main.go", "new.go"})
+		w.sameStatus(m)
+	}
+}
+
+const inventedToken = "ghp_" + "a8Kd93nfL0wPx7Rt2VbK9mYc4Hd6JsQe51Zu"
+
+func TestAVerdictFollowsTheContentAndTheIndex(t *testing.T) {
 	w := parallelWorld(t)
-	w.commit("tracked/local.json", "")
-	w.write("a/b/local.json", "invented-key", "included/local.json", "", "local.json", "")
-	m := w.refresh(Options{Include: []string{"included/local.json"}, Secret: func(dir, name string) bool { return dir != "" && name == "local.json" }})
-	equal(t, files(t, m), []string{"included/local.json", "local.json", "tracked/local.json"})
-	equal(t, m.Notices(), []string{"left out as likely secrets: a/b/local.json (--include shares them)"})
+	w.commit("a.txt", "")
+	for _, step := range []struct{ script, want string }{
+		{"echo harmless > notes", "a.txt notes"},
+		{"echo " + inventedToken + " >> notes", "a.txt"},
+		{"git add notes", "a.txt notes"},
+		{"git reset -q", "a.txt"},
+		{"echo harmless > notes", "a.txt notes"},
+		{"echo notes > .git/info/exclude", "a.txt"},
+	} {
+		w.sh(step.script)
+		age()
+		for range 2 {
+			equal(t, strings.Join(files(t, w.refresh(Options{})), " "), step.want)
+		}
+		w.releaseAll()
+	}
+}
+
+func TestAJournalGoesWhereItsDatabaseDoes(t *testing.T) {
+	w := parallelWorld(t)
+	page := strings.Repeat("\x00", 512)
+	w.commit(".gitignore", "*-wal\nlocal.db\n", "app.db", page)
+	w.write("app.db-wal", "x", "local.db", page, "local.db-journal", "x", "new.db", page, "new.db-wal", "\x00 "+inventedToken)
+	equal(t, files(t, w.refresh(Options{})), []string{".gitignore", "app.db", "app.db-wal"})
+}
+
+func TestAnAgentsIgnoredFilesArriveWithoutCredentials(t *testing.T) {
+	for _, rules := range []string{".claude/\n*.local.md\n", ".claude/**\nCLAUDE.local.md\n", "settings.local.json\n.claude/*\n*.local.*\n"} {
+		w := newWorld(t)
+		w.commit(".gitignore", rules+"out/\n")
+		w.write("web/CLAUDE.local.md", "use "+inventedToken, ".claude/settings.local.json", "{}", ".claude/skills/x/SKILL.md", "", ".claude/skills/x/.env", "",
+			".claude/worktrees/x/CLAUDE.local.md", "", ".claude/notes", "", "out/CLAUDE.local.md", "")
+		m := w.refresh(Options{
+			Personal: []string{"CLAUDE.local.md", ".claude/settings.local.json", ".claude/skills"},
+			Redact:   func(_ string, content []byte) []byte { return secret.Redact(content) },
+		})
+		equal(t, files(t, m), []string{".claude/settings.local.json", ".claude/skills/x/SKILL.md", ".gitignore", "web/CLAUDE.local.md"})
+		equal(t, read(t, m.Tree()+"/web/CLAUDE.local.md"), "use "+secret.Withheld)
+		equal(t, m.Redacted("web/CLAUDE.local.md"), true)
+	}
+}
+
+func TestHideMeansWhatAPersonMeans(t *testing.T) {
+	w := parallelWorld(t)
+	w.commit("api/customers.csv", "", "api/[id]/notes.txt", "", "data/raw.bin", "", "top.txt", "")
+	w.sh("ln -s ../data api/link; ln -s ../top.txt api/alias")
+	all, top := files(t, w.refresh(Options{})), w.root
+	for _, c := range []struct{ cwd, typed, hidden string }{
+		{"api", "./customers.csv", "api/customers.csv"},
+		{"api", "../top.txt", "top.txt"},
+		{"api", "./*.csv", "api/customers.csv"},
+		{"", "./api/[id]/notes.txt", "api/[id]/notes.txt"},
+		{"api", "[id]/", "api/[id]/notes.txt"},
+		{"api/[id]", "./*.txt", "api/[id]/notes.txt top.txt"},
+		{"", "api/link/raw.bin", "data/raw.bin"},
+		{"api", "alias", "api/alias top.txt"},
+		{"api", top + "/api/link/", "api/link data/raw.bin"},
+		{"api", "./customer.csv", ""},
+		{"", "nowhere", ""},
+	} {
+		w.root = filepath.Join(top, c.cwd)
+		m := w.refresh(Options{Hide: []string{c.typed}})
+		left := files(t, m)
+		hidden := slices.DeleteFunc(slices.Clone(all), func(name string) bool { return slices.Contains(left, name) })
+		if got := strings.Join(hidden, " "); got != c.hidden || m.Misses(w.project(), c.typed) != (got == "") {
+			t.Errorf("%s in %q hid %q", c.typed, c.cwd, got)
+		}
+	}
+}
+
+func TestOtherSystemsFoldersComeWholeOrNotAtAll(t *testing.T) {
+	w := parallelWorld(t)
+	w.commit(".gitignore", "*.i\n")
+	w.write(".hg/hgrc", "[auth]\nx.password = hunter2\n[paths]\ndefault = https://me:hunter2@example.com/r\n", ".hg/store/00changelog.i", "",
+		".jj/.gitignore", "/*", ".jj/repo/config.toml", "")
+	m := w.refresh(Options{})
+	equal(t, files(t, m), []string{".gitignore", ".hg/hgrc", ".hg/store/00changelog.i"})
+	equal(t, read(t, m.Tree()+"/.hg/hgrc"), "[auth]\n[paths]\ndefault = https://example.com/r\n")
 }

@@ -49,9 +49,8 @@ func TestFirstStatusReadsNoUnchangedFile(t *testing.T) {
 	w.commit(".gitattributes", "*.txt filter=count\n", "touched.txt", "1\n", "racy.txt", "2\n", "edited.txt", "3\n")
 	// The index is as old as its files and knows none of their stamps but one.
 	w.sh(`touch -t 202001010000 .gitattributes *.txt; git update-index --refresh; touch -t 202001010000 .git/index
-		touch -t 202101010000 touched.txt; echo 4 > edited.txt; touch -t 202001010000 edited.txt
-		git config filter.count.clean 'echo %f >> ../read; cat'`)
-	equal(t, w.guest(w.refresh(Options{}), "git status -s; sort -u ../read"), " M edited.txt\nedited.txt\n")
+		touch -t 202101010000 touched.txt; echo 4 > edited.txt; touch -t 202001010000 edited.txt`)
+	equal(t, w.guest(w.refresh(Options{}), "git config filter.count.clean 'echo %f >> ../read; cat'; git status -s; sort -u ../read"), " M edited.txt\nedited.txt\n")
 }
 
 func TestStatusSeesAnEditThatKeepsSizeAndMtime(t *testing.T) {
@@ -158,7 +157,7 @@ func TestAlternates(t *testing.T) {
 	w.sh("git clone -qs . ../second; git clone -qs ../second ../third; echo ../../../second/.git/objects > ../third/.git/objects/info/alternates")
 	w.root = w.host + "/third"
 	m := w.refresh(Options{})
-	equal(t, m.Roots(), []Root{{"project", w.root}, {"git1", w.host + "/second/.git/objects"}, {"git2", w.host + "/project/.git/objects"}})
+	equal(t, m.Roots(), []Root{{"project", w.root}})
 	nowhere(t, m, "only in the lender")
 	w.sameStatus(m)
 }
@@ -187,18 +186,20 @@ func TestCredentialsInGitsFolderStayOnTheHost(t *testing.T) {
 		git config http.https://example.com/.extraHeader 'AUTHORIZATION: basic invented-token'
 		git config url.https://invented-token@example.com/.insteadOf https://example.org/
 		git config credential.helper '!echo password=invented-token'
+		git config alias.pr '!GH_TOKEN=` + inventedToken + ` gh pr create'; echo 'notify ` + inventedToken + `' > .git/hooks/pre-push
 		git config include.path ../../included
 		git config extensions.worktreeConfig true; git config --worktree sendemail.smtpPass invented-token
 		git update-ref -m 'pull https://me:invented-token@example.com/r.git' refs/heads/pulled HEAD
 		git -C deps/lib remote set-url origin https://invented-token@example.com/lib.git`)
 	m := w.refresh(Options{})
 	nowhere(t, m, "invented-token")
+	nowhere(t, m, inventedToken)
 	equal(t, m.Notices()[1:], []string{
 		"left out of git's folder as other tools' files: .git/config.bak, .git/credentials (--include shares them)",
 		"left out the credentials in .git/config, .git/config.worktree, .git/modules/deps/lib/config",
 	})
-	equal(t, w.guest(m, "git config remote.origin.url; git config user.name; git reflog --format=%gs pulled; git add top.txt"),
-		"https://example.com/r.git\nIncluded User\npull https://example.com/r.git\n")
+	equal(t, w.guest(m, "git config remote.origin.url; git config user.name; git add top.txt"),
+		"https://example.com/r.git\nIncluded User\n")
 	equal(t, read(t, w.refresh(Options{Include: []string{".git/config.bak"}}).Tree()+"/.git/config.bak"), "invented-token")
 }
 
@@ -210,7 +211,9 @@ func TestHidingATrackedFile(t *testing.T) {
 	before := snapshot(t, w.host)
 	m := w.refresh(Options{Hide: []string{"private/", "lib.txt"}})
 	equal(t, snapshot(t, w.host), before)
-	equal(t, m.Notices(), []string{"hidden, but tracked, so git's history still holds them: private/, deps/lib/lib.txt"})
+	equal(t, m.Notices(), []string{
+		"hidden: private/, deps/lib/lib.txt", "left out, but git's commits hold them: private/, deps/lib/lib.txt (--hide .git keeps the history out too)",
+	})
 	equal(t, m.LeftOut("private/notes.txt"), true)
 	equal(t, w.guest(m, "git status -s; git add -A; git diff --cached --name-only; git ls-files -t private; test ! -e private"), "S private/notes.txt\n")
 	w.releaseAll()
@@ -248,18 +251,6 @@ func TestCommitDuringTheCopyLeavesAWholeRepository(t *testing.T) {
 		}
 	}})
 	equal(t, w.guest(m, "git fsck 2>&1; git log --format=%s; git status -s"), "second\nfiles\n")
-}
-
-func TestLooseObjectsComeAndGo(t *testing.T) {
-	w := parallelWorld(t)
-	w.commit("a.txt", "a\n")
-	const fanOut = "/.git/objects/78"
-	object := fanOut + "/" + strings.Repeat("0", 38)
-	for _, script := range []string{"true", "touch new.txt", "touch ." + object, "rm ." + object} {
-		w.sh(script)
-		age()
-		equal(t, snapshot(t, w.refresh(Options{}).Tree()+fanOut), snapshot(t, w.root+fanOut))
-	}
 }
 
 func TestCheckoutThatLinksToAnotherGitFolder(t *testing.T) {

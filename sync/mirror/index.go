@@ -1,14 +1,17 @@
 package mirror
 
 import (
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"time"
 
 	"golang.org/x/sys/unix"
 
 	"bromure/sync/internal/gitindex"
+	"bromure/sync/mirror/internal/clone"
 )
 
 // maxHashed is the largest file that is hashed to spare the guest doing so.
@@ -54,6 +57,21 @@ func (b *builder) writeIndex(f folder, n *node, repo *repository, hidden map[str
 	return b.writeFile(target, n, content, mtime)
 }
 
+// unstage takes out of the index what the guest's objects lack.
+func unstage(index *gitindex.Index, edits clone.IndexEdits) {
+	if edits.StaleTrees || len(edits.Unstaged) > 0 {
+		index.DropCachedTrees()
+	}
+	index.Entries = slices.DeleteFunc(index.Entries, func(e gitindex.Entry) bool {
+		committed, unstaged := edits.Unstaged[e.Path]
+		if unstaged {
+			name, _ := hex.DecodeString(committed)
+			e.SetObject(name)
+		}
+		return unstaged && committed == ""
+	})
+}
+
 // A suspect is an entry that may or may not match its file.
 type suspect struct {
 	entry *gitindex.Entry
@@ -63,6 +81,7 @@ type suspect struct {
 
 func (b *builder) adjustIndex(index *gitindex.Index, repo *repository, written int64, hidden map[string]bool) error {
 	workTree := b.scan.top.child(projectRoot).find(repo.path)
+	unstage(index, b.scan.indexEdits[repo.GitDir])
 	var suspects []suspect
 	parent, parentPath := workTree, ""
 	for i := range index.Entries {
@@ -72,6 +91,8 @@ func (b *builder) adjustIndex(index *gitindex.Index, repo *repository, written i
 			parent, parentPath = workTree.find(dir), dir
 		}
 		switch n := parent.child(name); {
+		case repo.filterOf(joinPath(repo.path, e.Path)) != "":
+			e.SkipWorktree() // without its filter, git would take the file for changed
 		case n == nil:
 			for path := joinPath(repo.path, e.Path); path != ""; path, _ = splitPath(path) {
 				if hidden[path] {

@@ -62,6 +62,7 @@ type info struct {
 	Notices    []string
 	WorkTrees  []workTreeInfo
 	LeftOutSum string
+	Redacted   []string `cbor:",omitempty"` // the files that are here without their credentials
 }
 
 // workTreeInfo holds the ignore rules of a git work tree that its files do not.
@@ -73,7 +74,7 @@ type workTreeInfo struct {
 
 func (i info) equal(other info) bool {
 	return slices.Equal(i.Roots, other.Roots) && slices.Equal(i.Notices, other.Notices) &&
-		slices.Equal(i.WorkTrees, other.WorkTrees) && i.LeftOutSum == other.LeftOutSum
+		slices.Equal(i.WorkTrees, other.WorkTrees) && i.LeftOutSum == other.LeftOutSum && slices.Equal(i.Redacted, other.Redacted)
 }
 
 func (i info) encode() ([]byte, error) {
@@ -149,3 +150,6 @@ func (m *Mirror) Tree() string { return filepath.Join(m.ShareDir(), m.info.Roots
 
 // Notices tells the user what was left out, one line for each reason.
 func (m *Mirror) Notices() []string { return slices.Clone(m.info.Notices) }
+
+// Redacted reports whether the mirror has the file at path without its credentials.
+func (m *Mirror) Redacted(path string) bool { return slices.Contains(m.info.Redacted, path) }

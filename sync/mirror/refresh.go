@@ -23,9 +23,10 @@ type Options struct {
 	Include  []string                             // mirror these though they would be left out
 	Hide     []string                             // leave these out; wins over Include
 	Progress func(step string, done, total int64) // counts files; may be nil
-	// Secret picks more files as likely secrets, by their folder in the project and
-	// their name. It is called for every file, concurrently, and may be nil.
-	Secret func(dir, name string) bool
+	// Personal lists agents' own files and folders, by the ends of their paths. They are mirrored
+	// though git ignores them, as Redact returns them. Redact is called concurrently.
+	Personal []string
+	Redact   func(path string, content []byte) []byte
 }
 
 // Refresh returns a generation that equals the project as it is now, pinned
@@ -35,7 +36,7 @@ func Refresh(ctx context.Context, storeDir string, p project.Project, pin string
 	if err := checkPin(pin); err != nil {
 		return nil, err
 	}
-	rules, err := newFilter(p.Root, storeDir, options)
+	rules, err := newFilter(p, storeDir, options)
 	if err != nil {
 		return nil, err
 	}
@@ -99,13 +100,13 @@ func (r *refresh) baseline() *baseline {
 // false if the project changed meanwhile, so that the copy may mix two states.
 func (r *refresh) pass(ctx context.Context, last bool) (m *Mirror, settled bool, err error) {
 	old := r.baseline()
-	s := newScanner(ctx, r.project, r.filter, old)
+	s := newScanner(ctx, r.project, r.filter, old, r.shelf.dir)
 	if err := s.scan(); err != nil {
-		return nil, false, err
+		return nil, false, r.explain(err)
 	}
 	leftOut := encodeList(s.omittedPaths())
 	sum := sha256.Sum256(leftOut)
-	found := info{Version: formatVersion, Roots: s.roots, Notices: s.notices(), WorkTrees: s.workTrees(), LeftOutSum: string(sum[:])}
+	found := info{Version: formatVersion, Roots: s.roots, Notices: s.notices(), WorkTrees: s.workTrees(), LeftOutSum: string(sum[:]), Redacted: s.redactedPaths()}
 	if !s.top.settle(false) && !old.doubtful && found.equal(old.info) {
 		if s.relearned.Load() {
 			// A failure costs only time: the old cache is still true.
@@ -114,10 +115,14 @@ func (r *refresh) pass(ctx context.Context, last bool) (m *Mirror, settled bool,
 		return old.Mirror, true, nil
 	}
 	m, settled, err = r.build(ctx, s, found, leftOut, last)
-	if _, explained := errors.AsType[*sourceError](err); err != nil && !explained {
-		err = storeError(filepath.Dir(r.shelf.dir), err)
+	return m, settled, r.explain(err)
+}
+
+func (r *refresh) explain(err error) error {
+	if _, explained := errors.AsType[*sourceError](err); err == nil || explained {
+		return err
 	}
-	return m, settled, err
+	return storeError(filepath.Dir(r.shelf.dir), err)
 }
 
 // build makes the generation in a work folder and publishes it by one rename.

@@ -1,7 +1,9 @@
 package mirror
 
 import (
+	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -12,6 +14,7 @@ import (
 	"golang.org/x/text/unicode/norm"
 
 	"bromure/detect/project"
+	"bromure/sync/internal/gitcmd"
 	"bromure/sync/internal/gitindex"
 )
 
@@ -27,6 +30,36 @@ type repository struct {
 	paths    []string // tracked, within the project; a sparse index's folders end in a slash
 	keys     []string // the same, as the disk compares them, sorted
 	indexErr error
+
+	// filters has the filter of each tracked path that has one which the guest lacks.
+	filters func() (map[string]string, error)
+}
+
+// askFilters asks git, which alone knows all the places that attributes come from.
+func (r *repository) askFilters(ctx context.Context) (map[string]string, error) {
+	if len(r.Filters) == 0 {
+		return nil, nil
+	}
+	r.load()
+	paths := make([]string, len(r.paths))
+	for i, path := range r.paths {
+		paths[i], _ = within(r.path, path)
+	}
+	filters, err := gitcmd.AsUser(r.GitDir, r.Root, "HOME="+r.Home).Filters(ctx, paths, r.Filters)
+	if err != nil {
+		err = fmt.Errorf("cannot tell which files of %q git filters: %w; see what 'git status' says", r.Root, err)
+	}
+	return filters, err
+}
+
+// filterOf returns the filter of a tracked path, or "". r may be nil. The scan reports a failure.
+func (r *repository) filterOf(path string) string {
+	if r == nil || len(r.Filters) == 0 {
+		return ""
+	}
+	filters, _ := r.filters()
+	inside, _ := within(r.path, path)
+	return filters[inside]
 }
 
 func (r *repository) hash() gitindex.Hash {

@@ -2,6 +2,7 @@ package mirror
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -17,6 +18,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"bromure/detect/project"
+	"bromure/detect/secret"
+	"bromure/sync/mirror/internal/clone"
 )
 
 // A scanner works out what the mirror should hold, and how that differs from the baseline.
@@ -25,6 +28,7 @@ type scanner struct {
 	project project.Project
 	filter  *filter
 	old     *baseline // nil if there is none
+	shelf   string
 	started int64
 
 	top       *node // its children are the roots
@@ -36,10 +40,11 @@ type scanner struct {
 
 	found        sync.Mutex // guards what follows
 	omitted      []omission
-	repositories map[string]*repository // by git folder
-	gitFolders   []folder               // put off until all work trees are known
-	objectStores []folder               // put off until all refs are stamped
-	alternates   []string
+	repositories map[string]*repository      // by git folder
+	gitFolders   []folder                    // put off until all work trees are known
+	commonDirs   []folder                    // put off until all indexes are stamped
+	indexEdits   map[string]clone.IndexEdits // by git folder
+	remarks      []string
 }
 
 // A folder is a node with the places that it is copied from and to.
@@ -50,7 +55,7 @@ type folder struct {
 }
 
 func (f folder) enter(child *node) folder {
-	return folder{node: child, source: f.source + "/" + child.name, target: joinPath(f.target, child.name)}
+	return folder{node: child, source: cmp.Or(child.from, f.source) + "/" + child.name, target: joinPath(f.target, child.name)}
 }
 
 func (n *node) openFlags() int {
@@ -60,10 +65,11 @@ func (n *node) openFlags() int {
 	return unix.O_NOFOLLOW
 }
 
-func newScanner(ctx context.Context, p project.Project, f *filter, old *baseline) *scanner {
+func newScanner(ctx context.Context, p project.Project, f *filter, old *baseline, shelf string) *scanner {
 	s := &scanner{
-		crew: crew{ctx: ctx}, project: p, filter: f, old: old, started: time.Now().UnixNano(),
-		top: &node{stamp: stamp{mode: 0o755}}, repositories: map[string]*repository{},
+		crew: crew{ctx: ctx}, project: p, filter: f, old: old, shelf: shelf, started: time.Now().UnixNano(),
+		top:          &node{stamp: stamp{mode: 0o755}, text: secret.Revision},
+		repositories: map[string]*repository{}, indexEdits: map[string]clone.IndexEdits{},
 	}
 	if old != nil {
 		s.top.old = old.top
@@ -71,30 +77,28 @@ func newScanner(ctx context.Context, p project.Project, f *filter, old *baseline
 	return s
 }
 
-// scan reads work trees, then git folders, then object stores. Git writes an
+// scan reads work trees, then git folders, then their objects. Git writes an
 // object before anything that names it, so in this order nothing is named and missing.
 func (s *scanner) scan() error {
 	top, err := s.addRoot(s.project.Root)
 	if err != nil {
 		return err
 	}
-	s.add(func() error { return s.scanWorkTree(top, scope{}) })
+	s.add(func() error { return s.scanWorkTree(top, scope{terms: s.filter.terms}) })
 	if err := s.wait(); err != nil {
 		return err
 	}
-	if err := s.addRoots(s.outsideGitFolders(), &s.gitFolders); err != nil {
+	if err := s.addRoots(s.outsideGitFolders()); err != nil {
 		return err
 	}
-	if err := s.scanAll(&s.gitFolders, inGitTop); err != nil {
+	for _, f := range s.gitFolders {
+		s.add(func() error { return s.scanGit(f, inGitTop) })
+	}
+	if err := s.wait(); err != nil {
 		return err
 	}
-	for len(s.objectStores) > 0 {
-		if err := s.scanAll(&s.objectStores, inObjects); err != nil {
-			return err
-		}
-		if err := s.addRoots(s.alternates, &s.objectStores); err != nil {
-			return err
-		}
+	if err := s.scanClones(); err != nil {
+		return err
 	}
 	for _, root := range s.rootNodes {
 		s.top.children = append(s.top.children, *root)
@@ -103,17 +107,8 @@ func (s *scanner) scan() error {
 	return nil
 }
 
-func (s *scanner) scanAll(queue *[]folder, where gitPlace) error {
-	folders := *queue
-	*queue = nil
-	for _, f := range folders {
-		s.add(func() error { return s.scanGit(f, where) })
-	}
-	return s.wait()
-}
-
 // addRoots queues a root for each path that no root holds yet.
-func (s *scanner) addRoots(paths []string, queue *[]folder) error {
+func (s *scanner) addRoots(paths []string) error {
 	slices.Sort(paths)
 	for _, path := range paths {
 		if slices.ContainsFunc(s.roots, func(r Root) bool { _, inside := within(r.GuestPath, path); return inside }) {
@@ -123,7 +118,7 @@ func (s *scanner) addRoots(paths []string, queue *[]folder) error {
 		if err != nil {
 			return err
 		}
-		*queue = append(*queue, root)
+		s.gitFolders = append(s.gitFolders, root)
 	}
 	return nil
 }
@@ -315,21 +310,29 @@ func (s *scanner) omittedPaths() (paths []string) {
 			paths = append(paths, o.path)
 		}
 	}
+	slices.Sort(paths)
+	return paths
+}
+
+func (s *scanner) redactedPaths() (paths []string) {
+	for _, o := range s.omitted {
+		if o.reason == omitCredentials && !inGitFolder(o.path) {
+			paths = append(paths, o.path)
+		}
+	}
+	slices.Sort(paths)
 	return paths
 }
 
 func (s *scanner) notices() (lines []string) {
 	groups := map[reason][]string{}
 	for _, o := range s.omitted {
-		if o.folder {
-			o.path += "/"
-		}
-		groups[o.reason] = append(groups[o.reason], o.path)
+		groups[o.reason] = append(groups[o.reason], o.name())
 	}
 	for _, why := range slices.Sorted(maps.Keys(groups)) {
 		lines = append(lines, why.notice(listNames(groups[why])))
 	}
-	return lines
+	return append(lines, slices.Sorted(slices.Values(s.remarks))...)
 }
 
 func (s *scanner) workTrees() (trees []workTreeInfo) {

@@ -4,9 +4,10 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
+
+	"bromure/sync/mirror/internal/clone"
 
 	"golang.org/x/sys/unix"
 )
@@ -15,11 +16,11 @@ import (
 type gitPlace uint8
 
 const (
-	inGitTop     gitPlace = iota // the git folder itself
-	inGitFolders                 // modules and worktrees: more git folders, at any depth
-	inGitData                    // copied as it is
-	inGitText                    // may quote an address with credentials
-	inLFS
+	inGitTop       gitPlace = iota // the git folder itself
+	inGitFolders                   // modules and worktrees: more git folders, at any depth
+	inGitData                      // copied as it is
+	inGitText                      // may quote a credential
+	inWorkTreeRefs                 // a linked work tree's own refs
 	inObjects
 	notNeeded // locks, temporary files, and what describes the host
 	notGits   // another tool's, which may be a key or a copy of the config
@@ -29,17 +30,20 @@ const (
 // since tools keep credentials there under any name.
 func placeOf(name string) gitPlace {
 	switch name {
-	case "objects":
-		return inObjects
-	case "lfs":
-		return inLFS
 	case "modules", "worktrees":
 		return inGitFolders
-	case "config", "config.worktree", "index", "commondir", "gitdir", "locked", "shallow",
-		"refs", "packed-refs", "reftable", "info", "rr-cache":
+	case "config", "config.worktree", "index", "commondir", "gitdir", "locked", "shallow":
 		return inGitData
-	case "HEAD", "logs", "hooks", "description", "remotes", "branches", "rebase-merge", "rebase-apply", "sequencer", "svn":
+	case "refs":
+		return inWorkTreeRefs
+	case "HEAD", "hooks", "info", "description", "remotes", "branches", "rebase-merge", "rebase-apply", "sequencer", "svn":
 		return inGitText
+	// A clone stands in for these.
+	case "objects", "lfs", "packed-refs", "reftable":
+		return notNeeded
+	// These name or quote what may be in no commit.
+	case "logs", "rr-cache", "MERGE_RR", "MERGE_AUTOSTASH", "AUTO_MERGE", "ORIG_HEAD", "FETCH_HEAD", "COMMIT_EDITMSG":
+		return notNeeded
 	case "gc.pid", "gc.log", ".DS_Store", "gitk.cache":
 		return notNeeded
 	}
@@ -49,7 +53,7 @@ func placeOf(name string) gitPlace {
 		}
 	}
 	if strings.HasSuffix(name, "_HEAD") || strings.HasSuffix(name, "MSG") || strings.HasPrefix(name, "MERGE_") ||
-		strings.HasPrefix(name, "BISECT_") || strings.HasPrefix(name, "NOTES_MERGE_") || name == "AUTO_MERGE" {
+		strings.HasPrefix(name, "BISECT_") || strings.HasPrefix(name, "NOTES_MERGE_") {
 		return inGitText
 	}
 	return notGits
@@ -62,11 +66,9 @@ func (where gitPlace) enter(name string) gitPlace {
 		return notNeeded // the guest would wait for it for ever
 	case where == inGitTop:
 		return placeOf(name)
-	case where == inLFS && name == "objects":
-		return inObjects
-	case where == inLFS: // logs hold the environment, and caches signed addresses
-		return notNeeded
-	case where == inObjects && (strings.HasPrefix(name, "tmp_") || strings.HasPrefix(name, ".tmp-") || name == "http-alternates"):
+	case where == inWorkTreeRefs && (name == "bisect" || name == "rewritten"):
+		return inGitData
+	case where == inWorkTreeRefs, where == inGitText && name == "autostash":
 		return notNeeded
 	}
 	return where
@@ -81,10 +83,14 @@ func (s *scanner) scanGit(f folder, where gitPlace) error {
 	if where == inGitFolders && hasEntry(entries, "HEAD") {
 		where = inGitTop
 	}
-	f.children = make([]node, 0, len(entries)) // never grows, so tasks can point into it
+	isCommonDir := where == inGitTop && hasEntry(entries, "objects")
+	if isCommonDir {
+		s.putOff(&s.commonDirs, f)
+	}
+	f.children = make([]node, 0, len(entries)) // does not grow while tasks point into it
 	for _, entry := range entries {
 		n, place := node{name: entry.name}, where.enter(entry.name)
-		if place == notNeeded {
+		if place == notNeeded || isCommonDir && place == inWorkTreeRefs {
 			continue
 		}
 		if where == inObjects && isLooseObject(n.name) {
@@ -127,9 +133,7 @@ func (s *scanner) scanGit(f folder, where gitPlace) error {
 		if !n.isFolder() {
 			continue
 		}
-		if child := f.enter(&f.children[len(f.children)-1]); place == inObjects && where != inObjects {
-			s.putOff(&s.objectStores, child)
-		} else if where != inObjects || !s.reuseObjects(child.node) {
+		if child := f.enter(&f.children[len(f.children)-1]); where != inObjects || !s.reuseObjects(child.node) {
 			s.add(func() error { return s.scanGit(child, place) })
 		}
 	}
@@ -194,40 +198,16 @@ func (s *scanner) classifyGitFile(f folder, dir int, n *node, where, place gitPl
 		if target := resolvePointer(f.source, string(pointer)); len(pointer) > 0 && target != "" {
 			n.kind, n.text = kindText, guestPointer(f.source, string(pointer), target)
 		}
+	case top && n.name == "HEAD" && clone.UsesReftable(f.source):
+		head, err := clone.Head(s.ctx, f.source)
+		n.kind, n.text = kindText, head
+		return true, historyError(f.source, err)
 	case place == inGitText:
 		n.kind = kindRedacted
-	case where == inObjects && n.name == "alternates":
-		if content, err := readAt(dir, n.name, 0); err == nil {
-			n.kind, n.text = kindText, s.followAlternates(filepath.Dir(f.source), string(content))
-		}
 	case where == inObjects && (isLooseObject(n.name) || isPack(n.name)):
 		n.kind = kindObject
 	}
 	return true, nil
-}
-
-// followAlternates notes the object stores that store borrows from, and returns
-// the list as the guest needs it.
-func (s *scanner) followAlternates(store, list string) string {
-	var lines strings.Builder
-	for line := range strings.Lines(list) {
-		if line = strings.TrimSuffix(line, "\n"); line == "" || line[0] == '#' {
-			continue
-		}
-		if unquoted, err := strconv.Unquote(line); err == nil && line[0] == '"' {
-			line = unquoted
-		}
-		// Only an object store is shared, whatever else the list may name.
-		path := resolvePointer(store, line)
-		if path == "" || filepath.Base(path) != "objects" && unix.Access(path+"/pack", unix.F_OK) != nil {
-			continue
-		}
-		lines.WriteString(path + "\n")
-		s.found.Lock()
-		s.alternates = append(s.alternates, path)
-		s.found.Unlock()
-	}
-	return lines.String()
 }
 
 // isLooseObject knows the names of git's loose objects, and of LFS's.
@@ -245,5 +225,5 @@ func isLooseObject(name string) bool {
 
 func isPack(name string) bool {
 	dot := strings.LastIndexByte(name, '.')
-	return dot >= 0 && slices.Contains([]string{"pack", "idx", "rev", "bitmap", "graph"}, name[dot+1:])
+	return dot >= 0 && slices.Contains([]string{"pack", "idx", "rev"}, name[dot+1:])
 }

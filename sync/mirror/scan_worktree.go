@@ -1,8 +1,9 @@
 package mirror
 
 import (
-	"slices"
+	"fmt"
 	"strings"
+	"sync"
 
 	"golang.org/x/sys/unix"
 
@@ -18,6 +19,10 @@ type scope struct {
 	omitted  reason // why its entries are left out, unless tracked or included
 	included bool   // it is, or lies in, a folder that Include names
 	bare     bool   // it looks like a bare repository
+	agents   bool   // it is an agent's folder that only git's ignoring leaves out
+	personal bool   // it is, or lies in, one of an agent's own folders
+	foreign  bool   // it is, or lies in, the folder of a version-control system other than git
+	terms    string // changes with the rules, the indexes and the options
 }
 
 func (s *scanner) scanWorkTree(f folder, in scope) error {
@@ -38,11 +43,16 @@ func (s *scanner) scanWorkTree(f folder, in scope) error {
 			return err
 		}
 	}
-	// Ignore rules leave out folders only.
-	if hasEntry(entries, ".gitignore") && slices.ContainsFunc(entries, func(e dirEntry) bool { return e.folder }) {
+	if hasEntry(entries, ".gitignore") {
 		content, _ := readAt(dir, ".gitignore", unix.O_NOFOLLOW) // copying it reports a fault
 		in.rules = in.rules.With(in.path, string(content), in.repo != nil && in.repo.IgnoreCase)
+		in.terms = extendTerms(in.terms, string(content))
 	}
+	if in.repo != nil && len(in.repo.Filters) > 0 && hasEntry(entries, ".gitattributes") {
+		content, _ := readAt(dir, ".gitattributes", unix.O_NOFOLLOW)
+		in.terms = extendTerms(in.terms, string(content))
+	}
+	j := s.newJudge(f, dir, entries, in)
 
 	f.children = make([]node, 0, len(entries)) // never grows, so tasks can point into it
 	for _, entry := range entries {
@@ -55,7 +65,10 @@ func (s *scanner) scanWorkTree(f folder, in scope) error {
 			}
 			continue
 		}
-		below, why := s.judge(dir, &n, in)
+		below, why, err := j.entry(&n)
+		if err != nil {
+			return err
+		}
 		if why != kept {
 			s.omit(f, n.name, n.isFolder(), why)
 			continue
@@ -78,13 +91,6 @@ func (s *scanner) scanWorkTree(f folder, in scope) error {
 	return nil
 }
 
-// isSecretConfig reports whether the config of a bare repository holds credentials.
-func isSecretConfig(dir int) bool {
-	content, _ := readAt(dir, "config", unix.O_NOFOLLOW) // copying it reports a fault
-	text := strings.ToLower(string(content))
-	return project.Redact(text) != text || strings.Contains(text, "extraheader")
-}
-
 // enterRepository switches to the index and ignore rules of the work tree at f.
 func (s *scanner) enterRepository(f folder, in *scope) error {
 	p, err := project.At(f.source, s.project.Home)
@@ -98,7 +104,10 @@ func (s *scanner) enterRepository(f folder, in *scope) error {
 		return err
 	}
 	in.repo = &repository{Project: p, Settings: settings, path: in.path, outer: in.repo}
+	r := in.repo
+	r.filters = sync.OnceValues(func() (map[string]string, error) { return r.askFilters(s.ctx) })
 	in.rules = (*ignore.Rules)(nil).With(in.path, string(settings.Excludes), settings.IgnoreCase)
+	in.terms = extendTerms(in.terms, fmt.Sprint(settings, s.indexStamp(p.GitDir)))
 	s.found.Lock()
 	defer s.found.Unlock()
 	// A copied work tree points to its original's git folder.
@@ -106,6 +115,18 @@ func (s *scanner) enterRepository(f folder, in *scope) error {
 		s.repositories[p.GitDir] = in.repo
 	}
 	return nil
+}
+
+// indexStamp is never the same again if the index could change and keep its own.
+func (s *scanner) indexStamp(gitDir string) stamp {
+	var st unix.Stat_t
+	if unix.Stat(gitDir+"/index", &st) != nil {
+		return stamp{}
+	}
+	if now := stampOf(&st); !now.racyAt(s.started) {
+		return now
+	}
+	return stamp{ctime: s.started}
 }
 
 // outsideGitFolders lists the git folders that the project's work trees need.
@@ -117,67 +138,4 @@ func (s *scanner) outsideGitFolders() (paths []string) {
 		}
 	}
 	return paths
-}
-
-// judge decides whether an entry of dir is mirrored, and for a folder, on what terms.
-func (s *scanner) judge(dir int, n *node, in scope) (scope, reason) {
-	// Most entries are ordinary files, which need no path.
-	secret := n.kind == kindFile && (isSecret(dir, n.name) || in.bare && n.name == "config" && isSecretConfig(dir) ||
-		s.filter.secret != nil && s.filter.secret(in.path, n.name))
-	if !n.isFolder() && !secret && in.omitted == kept && s.filter.hide == nil {
-		return in, kept
-	}
-	path := joinPath(in.path, n.name)
-	if s.filter.hide.Match(path, n.isFolder() || n.name == ".git") {
-		if in.repo.tracks(path) || n.isFolder() && in.repo.tracksBelow(path) {
-			return in, omitTracked
-		}
-		return in, omitHidden
-	}
-	if n.isFolder() {
-		return s.judgeFolder(dir, n.name, path, in)
-	}
-	why := in.omitted
-	if secret && why == kept {
-		why = omitSecret
-	}
-	if why == kept || s.filter.include.Match(path, false) || in.repo.tracks(path) {
-		return in, kept
-	}
-	return in, why
-}
-
-func (s *scanner) judgeFolder(dir int, name, path string, in scope) (scope, reason) {
-	if path == s.filter.store {
-		return in, omitStore
-	}
-	below := in
-	below.path = path
-	switch {
-	case name == ".git":
-		return below, in.omitted
-	case s.filter.include.Match(path, true):
-		below.omitted, below.included = kept, true
-	case in.omitted != kept:
-	case isSecretFolder(name):
-		below.omitted = omitSecret
-	case in.included:
-	case isDependency(dir, name) && !in.repo.tracksBelow(path):
-		below.omitted = omitDependency
-	case in.rules.Match(path, true):
-		below.omitted = omitIgnored
-	}
-	if below.omitted == kept {
-		return below, kept
-	}
-	host := s.project.Root + "/" + path
-	if in.repo.tracks(path) || host == s.project.CommonDir { // a submodule, or the git folder itself
-		below.omitted = kept
-		return below, kept
-	}
-	_, holdsGitFolder := within(host, s.project.CommonDir)
-	if in.repo.tracksBelow(path) || s.filter.include.Reaches(path) || holdsGitFolder {
-		return below, kept
-	}
-	return below, below.omitted
 }

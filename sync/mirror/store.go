@@ -22,6 +22,7 @@ import (
 const (
 	generationPrefix = "gen-"
 	workName         = "work"    // a generation being built
+	clonesName       = "clones"  // what the guest gets of each repository's objects and refs
 	trashPrefix      = ".trash-" // in the store: something being removed
 
 	// keepNewest is how long an unused generation waits for the next refresh.
@@ -200,11 +201,13 @@ func moveToTrash(dir string) (trash []string, err error) {
 		return nil, err
 	}
 	defer s.unlock()
-	generations := s.generations()
+	generations, spent := s.generations(), []string{filepath.Join(dir, workName)}
 	if last := len(generations) - 1; last >= 0 && worthKeeping(generations[last]) {
 		generations = generations[:last]
+	} else {
+		spent = append(spent, filepath.Join(dir, clonesName))
 	}
-	for _, unused := range append(slices.DeleteFunc(generations, pinned), filepath.Join(dir, workName)) {
+	for _, unused := range append(slices.DeleteFunc(generations, pinned), spent...) {
 		target := filepath.Join(dir, "..", fmt.Sprintf("%s%s-%s-%x", trashPrefix, filepath.Base(dir), filepath.Base(unused), time.Now().UnixNano()))
 		if err := os.Rename(unused, target); err == nil {
 			trash = append(trash, target)

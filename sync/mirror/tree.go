@@ -14,14 +14,15 @@ import (
 type kind uint8
 
 const (
-	kindFolder   kind = iota
-	kindFile          // copied; text is its name as a git object, once known
-	kindSymlink       // text is the target
-	kindObject        // one of git's immutable files: hard-linked where possible
-	kindText          // text is the content
-	kindRedacted      // copied without credentials; text is the source's hash
-	kindIndex         // git's index, rewritten; text is the source's hash
-	kindGone          // vanished before it was copied; never stored
+	kindFolder   kind = iota // text is the terms on which its files were judged
+	kindFile                 // copied; text is its name as a git object, once known
+	kindSymlink              // text is the target
+	kindObject               // one of git's immutable files: hard-linked where possible
+	kindText                 // text is the content
+	_                        // retired
+	kindIndex                // git's index, rewritten; text is the source's hash
+	kindRedacted             // copied without credentials; text is the source's hash
+	kindGone                 // vanished before it was copied; never stored
 )
 
 // A node is one entry of the mirror, with the state of the host's file that it came from.
@@ -32,11 +33,14 @@ type node struct {
 	stamp
 	kind kind
 	racy bool // stamped so soon after a write that another could leave the stamp as it is
+	// clean is set on an untracked file in which the judge found no credential.
+	clean bool
 
 	// These are not stored.
-	follow  bool  // the source is reached through a symlink
-	changed bool  // differs from old, or holds something that does
-	old     *node // the baseline's entry, if both are folders or neither is
+	from    string // the host folder that holds the source, if that is not the parent's
+	follow  bool   // the source is reached through a symlink
+	changed bool   // differs from old, or holds something that does
+	old     *node  // the baseline's entry, if both are folders or neither is
 }
 
 // A stamp is what stat tells of a file.
@@ -115,6 +119,8 @@ const (
 	cacheMagic   = "bromure stats 1\n"
 	nodeFixed    = 38
 	smallestNode = nodeFixed + 3
+
+	flagRacy, flagClean = 1, 2
 )
 
 func encodeCache(top *node) []byte {
@@ -140,7 +146,10 @@ func (n *node) appendTo(out []byte) []byte {
 	}
 	out = append(binary.LittleEndian.AppendUint32(out, n.mode), byte(n.kind), 0)
 	if n.racy {
-		out[len(out)-1] = 1
+		out[len(out)-1] |= flagRacy
+	}
+	if n.clean {
+		out[len(out)-1] |= flagClean
 	}
 	out = binary.AppendUvarint(appendString(appendString(out, n.name), n.text), uint64(len(n.children)))
 	for i := range n.children {
@@ -195,7 +204,7 @@ func (d *cacheDecoder) readNode(n *node) {
 		size: int64(order.Uint64(fixed)), mtime: int64(order.Uint64(fixed[8:])), ctime: int64(order.Uint64(fixed[16:])),
 		inode: order.Uint64(fixed[24:]), mode: order.Uint32(fixed[32:]),
 	}
-	n.kind, n.racy = kind(fixed[36]), fixed[37] != 0
+	n.kind, n.racy, n.clean = kind(fixed[36]), fixed[37]&flagRacy != 0, fixed[37]&flagClean != 0
 	d.at += nodeFixed
 	n.name, n.text = d.readString(), d.readString()
 	if count := d.readCount(smallestNode); count > 0 {

@@ -14,7 +14,7 @@ func (a *app) groups() []group {
 		{"Decide", []*cobra.Command{a.reviewCommand(), a.diffCommand(), a.applyCommand(), a.undoCommand(), a.discardCommand()}},
 		{"Come and go", []*cobra.Command{a.attachCommand(), a.execCommand(), a.stopCommand(), a.resumeCommand()}},
 		{"Try again", []*cobra.Command{a.checkpointCommand(), a.forkCommand(), a.compareCommand()}},
-		{"Permit", []*cobra.Command{a.allowCommand(), a.publishCommand(), a.trustCommand()}},
+		{"Permit", []*cobra.Command{a.allowCommand(), a.includeCommand(), a.publishCommand(), a.trustCommand()}},
 		{"Serve", a.serveCommands()},
 		{"Upkeep", []*cobra.Command{a.doctorCommand(), a.imageCommand(), a.gcCommand(), versionCommand()}},
 	}

@@ -247,6 +247,12 @@ func (s *settingFlags) add(command *cobra.Command, name, usage string) {
 		if name == "capabilities" && value != "" && !strings.HasPrefix(value, "~/") {
 			value, err = filepath.Abs(value)
 		}
+		if _, missing := os.Lstat(value); name == "include" && missing == nil && strings.Contains(strings.TrimSuffix(value, "/"), "/") {
+			here, _ := os.Getwd()
+			if here, _ = filepath.EvalSymlinks(here); !filepath.IsAbs(value) {
+				value = filepath.Join(here, value)
+			}
+		}
 		s.given = append(s.given, launcher.Flag{Name: name, Value: value})
 		return err
 	})

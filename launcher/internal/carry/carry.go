@@ -20,6 +20,7 @@ import (
 	"bromure/detect/agent"
 	"bromure/detect/config"
 	"bromure/detect/project"
+	"bromure/detect/secret"
 	"bromure/guest/wire"
 	"bromure/launcher/internal/bridge"
 	"bromure/launcher/internal/egress"
@@ -95,7 +96,7 @@ type carrier struct {
 func newCarrier(in Input) *carrier {
 	return &carrier{
 		Input: in, Setup: Setup{Documents: map[string]agent.Table{}, Variables: map[string]string{}},
-		hiddenPath: mirror.Hidden(in.Project.Root, in.Hide),
+		hiddenPath: mirror.Hidden(in.Project, in.Hide),
 	}
 }
 
@@ -103,8 +104,8 @@ func newCarrier(in Input) *carrier {
 func Read(in Input) *Setup {
 	c := newCarrier(in)
 	c.hidden.Add(in.Hidden...)
-	for _, secret := range in.Lent {
-		c.hidden.Add(secret.Value)
+	for _, lent := range in.Lent {
+		c.hidden.Add(lent.Value)
 	}
 	personal := in.Profile.Personal
 	for _, name := range personal.Copied {
@@ -276,7 +277,7 @@ func (c *carrier) copyFile(hostPath, guestPath string) bool {
 	if err != nil {
 		return false
 	}
-	c.Files = append(c.Files, wire.File{Path: guestPath, Content: content, Mode: 0o700})
+	c.Files = append(c.Files, wire.File{Path: guestPath, Content: secret.RedactFile(hostPath, content), Mode: 0o700})
 	return true
 }
 

@@ -4,13 +4,14 @@ import (
 	"bytes"
 	"encoding/json"
 	"path"
-	"path/filepath"
+	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/pelletier/go-toml/v2"
 
 	"bromure/detect/agent"
-	"bromure/detect/risk"
+	"bromure/detect/secret"
 	"bromure/launcher/internal/folder"
 )
 
@@ -70,27 +71,44 @@ func withoutServerSecrets(name string, content []byte) ([]byte, error) {
 		return content, nil
 	}
 	editStrings(table, s.from)
+	return encode(name, table)
+}
+
+func encode(name string, table agent.Table) ([]byte, error) {
 	if path.Ext(name) == ".toml" {
 		return toml.Marshal(table)
 	}
 	return json.MarshalIndent(table, "", "  ")
 }
 
-// SecretSettings returns a test of whether the file of that name, in a folder of
-// the project at root, is an agent's settings with a credential in them.
-func SecretSettings(root string) func(dir, name string) bool {
-	return func(dir, name string) bool {
-		switch name {
-		case ".mcp.json", "opencode.json", "opencode.jsonc":
-		case "settings.local.json", "settings.json", "config.toml":
-			if !slices.Contains([]string{".claude", ".codex", ".gemini"}, path.Base(dir)) {
-				return false
-			}
-		default:
-			return false
-		}
-		content, _ := folder.Read(filepath.Join(root, dir, name), maxDocument) // copying it reports a fault
-		table, _ := parse(name, content)
-		return len(new(scrubber).scrub(table, false)) > 0 || len(risk.Credentials(content)) > 0
+// WithoutCredentials returns one of an agent's files in a project as the guest gets it.
+// It keeps the file's layout where it can, so that the agent's edits merge.
+func WithoutCredentials(name string, content []byte) []byte {
+	if !slices.Contains([]string{".json", ".jsonc", ".toml"}, path.Ext(name)) {
+		return secret.Redact(content)
 	}
+	var s scrubber
+	table, _ := parse(name, content)
+	s.scrub(table, false)
+	text := s.fromFile(content)
+	// A value that was too short to look for is still there.
+	if again, _ := parse(name, text); len(new(scrubber).scrub(again, false)) > 0 {
+		editStrings(table, s.from)
+		text, _ = encode(name, table) // it was just decoded
+	}
+	// The agent would prefer these to the placeholders that it is given.
+	for _, variable := range agent.Variables(agent.Profiles()) {
+		if !bytes.Contains(text, []byte(variable)) {
+			continue
+		}
+		withheld := regexp.MustCompile(`\b` + variable + `("?\s*[:=]\s*["'][^"']*` + secret.Withheld + `)`)
+		text = withheld.ReplaceAll(text, []byte("WITHHELD_"+variable+"$1"))
+	}
+	return text
+}
+
+// holdsCredentials reports whether a file of a folder is one, and so cannot enter without them.
+func holdsCredentials(file folder.File) bool {
+	return secret.Name(file.Path) || secret.Name(path.Base(file.Source)) ||
+		slices.Contains([]string{"auth.json", "token.json", "tokens.json"}, strings.TrimPrefix(path.Base(file.Path), "."))
 }

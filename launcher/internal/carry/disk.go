@@ -15,6 +15,7 @@ import (
 	"strings"
 	"time"
 
+	"bromure/detect/secret"
 	"bromure/guest/wire"
 	"bromure/launcher/internal/diskimage"
 	"bromure/launcher/internal/download"
@@ -26,11 +27,8 @@ const Mount = "/opt/bromure/setup"
 
 const (
 	// diskRevision must rise when the same files would make another image.
-	diskRevision = 2
+	diskRevision = 3
 	keptDisks    = 6
-	// largestSource is the size past which a file is taken for a bundle, which
-	// holds no credential of the user's but may hold text that looks like one.
-	largestSource = 256 << 10
 	// clockGrain is how long after a write a file can change again and keep its time.
 	clockGrain = 20 * time.Millisecond
 )
@@ -89,7 +87,7 @@ func (d *Disk) Ensure(cacheDir string, owner wire.User) (string, error) {
 
 func (d *Disk) key(owner wire.User) string {
 	hash := sha256.New()
-	fmt.Fprintf(hash, "%d %d %d %q\n", diskRevision, owner.UID, owner.GID, d.hidden)
+	fmt.Fprintf(hash, "%d %s %d %d %q\n", diskRevision, secret.Revision, owner.UID, owner.GID, d.hidden)
 	for i, p := range d.parts {
 		fmt.Fprintln(hash, i, len(p.files))
 		for _, file := range p.files {
@@ -155,11 +153,15 @@ func (d *Disk) read(p part, file folder.File) ([]byte, error) {
 		return nil, err
 	case p.hashes != nil && sha256.Sum256(content) != p.hashes[file.Path]:
 		return nil, fmt.Errorf("%s changed as it was read; run again", file.Source)
-	case len(content) > largestSource || strings.Contains(file.Path, "node_modules/"):
-		return d.hidden.From(content), nil
 	}
-	content, err = withoutServerSecrets(file.Path, content)
-	return d.fromFile(content), err
+	// Installed code holds no credential of the user's, but much that looks like one.
+	if strings.Contains(file.Path, "node_modules/") {
+		return secret.RedactFrom(d.hidden.From(content), secret.Sure), nil
+	}
+	if content, err = withoutServerSecrets(file.Path, content); err != nil {
+		return nil, err
+	}
+	return secret.RedactFile(file.Path, d.hidden.From(content)), nil
 }
 
 // prune keeps the images that were used last, and any that a run may be about to open.

@@ -8,7 +8,7 @@ import (
 	"sync"
 
 	"bromure/detect/agent"
-	"bromure/detect/risk"
+	"bromure/detect/secret"
 	"bromure/launcher/internal/mask"
 )
 
@@ -18,16 +18,9 @@ type scrubber struct{ hidden mask.Values }
 func (s scrubber) from(text string) string { return string(s.fromFile([]byte(text))) }
 
 // fromFile removes the known credentials, and whatever else has the form of one.
-func (s scrubber) fromFile(content []byte) []byte {
-	if content = s.hidden.From(content); mask.IsBinary(content) {
-		return content
-	}
-	var found mask.Values
-	for _, value := range risk.Credentials(content) {
-		found.Add(string(value))
-	}
-	return found.From(content)
-}
+func (s scrubber) fromFile(content []byte) []byte { return secret.Redact(s.hidden.From(content)) }
+
+func isVariableName(text string) bool { return strings.Trim(text, "ABCDEFGHIJKLMNOPQRSTUVWXYZ_") == "" }
 
 func holdsVariables(key string) bool {
 	return slices.Contains([]string{"env", "environment", "set", "headers", "http_headers", "query_params"}, key)
@@ -46,7 +39,7 @@ func (s *scrubber) scrub(value any, variables bool) (removed []string) {
 			changed := false
 			switch item := value[key].(type) {
 			case string:
-				if variables && isSecretVariable(key, item) || !variables && isSecretSetting(key, item) {
+				if variables && secret.Variable(key, item) || !variables && secret.Setting(key, item) {
 					s.hide(item)
 					delete(value, key)
 					removed = append(removed, key)
@@ -76,15 +69,15 @@ func (s *scrubber) scrubList(key string, items []any) (changed bool) {
 		texts[i], _ = item.(string)
 	}
 	if key == "args" || key == "command" {
-		for _, secret := range secretArguments(texts) {
-			s.hide(secret.value)
-			texts[secret.at] = secret.replacedIn(texts, mask.Withheld)
+		for _, argument := range secret.Arguments(texts) {
+			s.hide(argument.Value)
+			texts[argument.At] = argument.ReplacedIn(texts, secret.Withheld)
 		}
 	}
 	for i, text := range texts {
-		if isSecretSetting(key, text) || isSecretSetting(strings.TrimSuffix(key, "s"), text) && !isVariableName(text) {
+		if secret.Setting(key, text) || secret.Setting(strings.TrimSuffix(key, "s"), text) && !isVariableName(text) {
 			s.hide(text)
-			text = mask.Withheld
+			text = secret.Withheld
 		}
 		if text = s.fromAddresses(key, text); text != "" && text != items[i] {
 			items[i], changed = text, true
@@ -101,20 +94,20 @@ func (s *scrubber) fromAddresses(key, text string) string {
 		return text
 	}
 	return addresses().ReplaceAllStringFunc(text, func(address string) string {
-		keys := queryKeys(address)
+		keys := secret.QueryKeys(address)
 		// A gateway's path holds an account's id, without which no model answers.
 		if key != "base_url" && key != "baseURL" {
-			keys = urlKeys(address)
+			keys = secret.URLKeys(address)
 		}
-		if password := urlPassword(address); !isInert(password) {
+		if password := secret.URLPassword(address); !secret.Inert(password) {
 			u, _ := url.Parse(address)
 			s.hidden.Add(password)
-			address = u.Scheme + "://" + url.UserPassword(u.User.Username(), mask.Withheld).String() + address[passwordEnd(address):]
+			address = u.Scheme + "://" + url.UserPassword(u.User.Username(), secret.Withheld).String() + address[passwordEnd(address):]
 		}
 		s.hidden.Add(keys...)
 		for _, key := range keys {
-			if address = strings.ReplaceAll(address, "="+key, "="+mask.Withheld); isKey(key) {
-				address = strings.ReplaceAll(address, key, mask.Withheld)
+			if address = strings.ReplaceAll(address, "="+key, "="+secret.Withheld); secret.Key(key) {
+				address = strings.ReplaceAll(address, key, secret.Withheld)
 			}
 		}
 		return address
@@ -130,13 +123,13 @@ func passwordEnd(address string) int {
 // fromCommand removes the credentials on a shell's command line.
 func (s *scrubber) fromCommand(line string) string {
 	for _, words := range shellWords(line) {
-		for _, secret := range secretArguments(words) {
-			if len(secret.value) < mask.Shortest || strings.Contains(secret.value, "$") {
+		for _, argument := range secret.Arguments(words) {
+			if len(argument.Value) < mask.Shortest || strings.Contains(argument.Value, "$") {
 				continue
 			}
-			s.hide(secret.value)
-			after := regexp.MustCompile("(" + regexp.QuoteMeta(secret.name) + `[=:\s"']*)` + regexp.QuoteMeta(secret.value))
-			line = after.ReplaceAllString(line, "${1}"+mask.Withheld)
+			s.hide(argument.Value)
+			after := regexp.MustCompile("(" + regexp.QuoteMeta(argument.Name) + `[=:\s"']*)` + regexp.QuoteMeta(argument.Value))
+			line = after.ReplaceAllString(line, "${1}"+secret.Withheld)
 		}
 	}
 	return line
@@ -144,6 +137,6 @@ func (s *scrubber) fromCommand(line string) string {
 
 // hide remembers a credential, both as it was written and by its parts.
 func (s *scrubber) hide(value string) {
-	_, token := splitScheme(value)
-	s.hidden.Add(append(urlKeys(value), value, token, urlPassword(value))...)
+	_, token := secret.SplitScheme(value)
+	s.hidden.Add(append(secret.URLKeys(value), value, token, secret.URLPassword(value))...)
 }

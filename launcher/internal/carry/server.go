@@ -14,9 +14,9 @@ import (
 
 	"bromure/detect/agent"
 	"bromure/detect/config"
+	"bromure/detect/secret"
 	"bromure/launcher/internal/bridge"
 	"bromure/launcher/internal/egress"
-	"bromure/launcher/internal/mask"
 )
 
 // The agents spell a server's fields differently, but none uses another's
@@ -86,17 +86,17 @@ func (c *carrier) adaptLocal(name string, server agent.Table) (usable bool) {
 		return false
 	}
 	var needs []string
-	for _, secret := range secretArguments(args) {
-		c.hide(secret.value)
-		stand, lent := c.standIn("", secret.value)
-		if args[secret.at] = secret.replacedIn(args, stand); !lent {
+	for _, argument := range secret.Arguments(args) {
+		c.hide(argument.Value)
+		stand, lent := c.standIn("", argument.Value)
+		if args[argument.At] = argument.ReplacedIn(args, stand); !lent {
 			needs = addOnce(needs, "a credential on its command line")
 		}
 	}
 	env := envOf(server)
 	maps.DeleteFunc(env, func(variable string, _ any) bool { return describesHost(variable) })
 	for _, variable := range sortedKeys(env) {
-		if value := c.expand(stringAt(env, variable)); isSecretVariable(variable, value) {
+		if value := c.expand(stringAt(env, variable)); secret.Variable(variable, value) {
 			c.hide(value)
 			var lent bool
 			if env[variable], lent = c.standIn(variable, value); !lent {
@@ -132,13 +132,13 @@ func (c *carrier) adaptLocal(name string, server agent.Table) (usable bool) {
 // standIn returns what a local server gets for a credential. It works only if
 // the user has said which hosts may have it.
 func (c *carrier) standIn(variable, value string) (stand string, lent bool) {
-	scheme, token := splitScheme(value)
-	for _, secret := range c.Lent {
-		if secret.Name == variable || secret.Value == token {
-			return scheme + secret.Placeholder, true
+	scheme, token := secret.SplitScheme(value)
+	for _, own := range c.Lent {
+		if own.Name == variable || own.Value == token {
+			return scheme + own.Placeholder, true
 		}
 	}
-	return mask.Withheld, false
+	return secret.Withheld, false
 }
 
 func (c *carrier) bridge(name string, server agent.Table) {
@@ -150,12 +150,12 @@ func (c *carrier) bridge(name string, server agent.Table) {
 	env := envOf(server)
 	for _, variable := range sortedKeys(env) {
 		value := c.expand(stringAt(env, variable))
-		if hosted.Env = append(hosted.Env, variable+"="+value); isSecretVariable(variable, value) {
+		if hosted.Env = append(hosted.Env, variable+"="+value); secret.Variable(variable, value) {
 			c.hide(value)
 		}
 	}
-	for _, secret := range secretArguments(hosted.Args) {
-		c.hide(secret.value)
+	for _, argument := range secret.Arguments(hosted.Args) {
+		c.hide(argument.Value)
 	}
 	for _, key := range []string{"env", "environment", "env_vars", "cwd"} {
 		delete(server, key)
@@ -171,8 +171,8 @@ func (c *carrier) adaptRemote(name string, server agent.Table) (usable bool) {
 	}
 	address := c.expand(stringAt(server, key))
 	u, err := url.Parse(address)
-	keys := urlKeys(address)
-	c.hidden.Add(append(keys, urlPassword(address))...)
+	keys := secret.URLKeys(address)
+	c.hidden.Add(append(keys, secret.URLPassword(address))...)
 	switch {
 	case c.Offline:
 		c.remark("the MCP server %s is remote, so it is left out under --net none and --net agent", name)
@@ -206,7 +206,7 @@ func (c *carrier) adaptProvider(name string, provider agent.Table) {
 	if err != nil || !isWebAddress(u) {
 		return
 	}
-	c.hidden.Add(urlPassword(u.String()))
+	c.hidden.Add(secret.URLPassword(u.String()))
 	if provider["requires_openai_auth"] == true {
 		c.Variables[c.Profile.BaseURL.Variable] = u.String() // a gateway for the agent's usual key
 	}
@@ -221,18 +221,18 @@ func (c *carrier) adaptEndpoint(name string, options agent.Table) {
 	variable := strings.ToUpper(strings.ReplaceAll(name, "-", "_")) + "_API_KEY"
 	if err != nil || !isWebAddress(u) {
 		// It is a provider that the profile knows, or none that can be reached.
-		if slices.Contains(agent.Variables([]agent.Profile{c.Profile}), variable) && !isInert(key) {
+		if slices.Contains(agent.Variables([]agent.Profile{c.Profile}), variable) && !secret.Inert(key) {
 			c.Variables[variable] = key
 			c.hide(key)
 			delete(options, "apiKey")
 		}
 		return
 	}
-	c.hidden.Add(urlPassword(u.String()))
+	c.hidden.Add(secret.URLPassword(u.String()))
 	options["baseURL"] = egress.GuestURL(u.String())
 	title := "model provider " + name
 	api := c.lend(title, u, options)
-	if key = cmp.Or(key, c.Getenv(variable)); !isInert(key) {
+	if key = cmp.Or(key, c.Getenv(variable)); !secret.Inert(key) {
 		c.hide(key)
 		api.Keys = append(api.Keys, egress.Secret{Name: title, Placeholder: c.Placeholder(title), Value: key})
 		options["apiKey"] = c.Placeholder(title)
@@ -273,22 +273,22 @@ func (c *carrier) lend(title string, u *url.URL, service agent.Table) egress.API
 	api := egress.API{URL: u.String()}
 	for _, header := range sortedKeys(headers) {
 		value := strings.TrimSpace(c.expand(stringAt(headers, header)))
-		scheme, token := splitScheme(value)
-		if variable := referencedVariable(token); variable != "" {
+		scheme, token := secret.SplitScheme(value)
+		if variable := secret.ReferencedVariable(token); variable != "" {
 			token = fromHost(variable)
 		}
 		isOpaque := len(token) >= 16 && !strings.ContainsAny(token, " ,/")
-		if headers[header] = scheme + token; token == "" || !isOpaque && !isSecretVariable(header, token) {
+		if headers[header] = scheme + token; token == "" || !isOpaque && !secret.Variable(header, token) {
 			continue
 		}
 		c.hide(token)
-		secret := egress.Secret{Name: title, Placeholder: c.Placeholder(title + " " + header), Value: token}
-		headers[header] = scheme + secret.Placeholder
+		swap := egress.Secret{Name: title, Placeholder: c.Placeholder(title + " " + header), Value: token}
+		headers[header] = scheme + swap.Placeholder
 		// As the API's key it works on that path alone, which matters on a code host.
 		if slices.Contains([]string{"Authorization", "X-Api-Key", "Api-Key", "Private-Token"}, http.CanonicalHeaderKey(header)) && (scheme == "" || scheme == "Bearer ") {
-			api.Keys = append(api.Keys, secret)
+			api.Keys = append(api.Keys, swap)
 		} else if rule, err := config.ParseRule(egress.GuestURL(u.Scheme + "://" + u.Host)); err == nil {
-			c.Credentials = append(c.Credentials, egress.Credential{Secret: secret, Hosts: []config.Rule{rule}})
+			c.Credentials = append(c.Credentials, egress.Credential{Secret: swap, Hosts: []config.Rule{rule}})
 		}
 	}
 	if len(headers) > 0 {
@@ -322,8 +322,8 @@ func referencedVariable(text string) string {
 func (c *carrier) expand(text string) string {
 	text = strings.ReplaceAll(c.inlineFiles(text), "{env:", "${")
 	// Elsewhere a bare dollar sign may be part of a password, or of a shell script.
-	if scheme, token := splitScheme(text); referencedVariable(token) != "" {
-		text = scheme + "${" + referencedVariable(token) + "}"
+	if scheme, token := secret.SplitScheme(text); secret.ReferencedVariable(token) != "" {
+		text = scheme + "${" + secret.ReferencedVariable(token) + "}"
 	}
 	var expanded strings.Builder
 	for {

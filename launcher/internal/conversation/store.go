@@ -24,6 +24,7 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 
 	"bromure/detect/agent"
+	"bromure/detect/secret"
 	"bromure/launcher/internal/folder"
 	"bromure/launcher/internal/mask"
 )
@@ -263,7 +264,7 @@ func (s *Store) Memory() map[string][]byte {
 		}
 		for name, f := range s.list(shelf) {
 			if content, err := folder.Read(f.source, MaxMemoryFile); err == nil && len(content) <= room && len(memory) < MaxFiles {
-				memory[name], room = s.Secrets.From(content), room-len(content)
+				memory[name], room = secret.Redact(s.Secrets.From(content)), room-len(content)
 			}
 		}
 	}

@@ -18,6 +18,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"bromure/detect/agent"
+	"bromure/detect/secret"
 )
 
 // clockSlack covers the guest's clock being a little behind the host's.
@@ -120,7 +121,7 @@ func (s *Store) pack(w io.Writer, conversations []*Conversation) error {
 			if err != nil {
 				continue // its agent has cleared it away since
 			}
-			content = s.Secrets.From(content)
+			content = secret.Redact(s.Secrets.From(content))
 			f.size = int64(len(content))
 			if err := addFile(out, f, bytes.NewReader(content)); err != nil {
 				return err

@@ -6,11 +6,11 @@ import (
 	"encoding/json"
 	"slices"
 	"strings"
+
+	"bromure/detect/secret"
 )
 
 const (
-	// Withheld stands where a credential was.
-	Withheld = "withheld-by-bromure"
 	// Shortest is the length below which a value could turn up in other text by chance.
 	Shortest = 8
 	// longestWord is the length past which plain words are taken for a passphrase.
@@ -23,7 +23,7 @@ type Values []string
 // Add passes over what is too short to look for, and what already stands in for a credential.
 func (v *Values) Add(values ...string) {
 	for _, value := range values {
-		if len(value) < Shortest || IsPlaceholder(value) {
+		if len(value) < Shortest || secret.IsPlaceholder(value) {
 			continue
 		}
 		for _, form := range []string{value, asInJSON(value)} {
@@ -43,11 +43,6 @@ func asInJSON(value string) string {
 	return string(quoted.Bytes()[1 : quoted.Len()-len("\"\n")])
 }
 
-// IsPlaceholder reports whether value holds something of bromure's in place of a credential.
-func IsPlaceholder(value string) bool {
-	return strings.Contains(value, "bromure-placeholder-") || strings.Contains(value, Withheld)
-}
-
 // isWord reports whether a password, such as "postgres", is also ordinary text.
 func isWord(value string) bool {
 	return len(value) <= longestWord && strings.Trim(strings.ToLower(value[:1])+value[1:], "abcdefghijklmnopqrstuvwxyz-_") == ""
@@ -65,14 +60,11 @@ func (v Values) From(content []byte) []byte {
 		if !bytes.Contains(content, found) {
 			continue
 		}
-		stand := Withheld
-		if IsBinary(content) {
+		stand := secret.Withheld
+		if bytes.IndexByte(content, 0) >= 0 {
 			stand = strings.Repeat("x", len(value))
 		}
 		content = bytes.ReplaceAll(content, found, []byte(before+stand+after))
 	}
 	return content
 }
-
-// IsBinary reports whether content is no text.
-func IsBinary(content []byte) bool { return bytes.IndexByte(content, 0) >= 0 }

@@ -140,7 +140,7 @@ func TestTheCopyMustBeWhatWasChecked(t *testing.T) {
 			must(t, os.RemoveAll(frozen.root+"/"+name))
 		}
 		frozen.write(cmp.Or(c.written, "elsewhere"), "pulled\n")
-		given, err := checked.In(f.root, frozen.root, leftOut)
+		given, err := checked.In(f.root, frozen.root, leftOut, func(string) bool { return false })
 		if c.want == "" && (err != nil || given.Hash() == checked.Hash()) || c.want != "" && (err == nil || !strings.Contains(err.Error(), c.want)) {
 			t.Errorf("%+v: %v", c, err)
 		}

@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/aymanbagabas/go-udiff"
 
@@ -89,15 +90,21 @@ func take(root, frozen string, subject Subject) (*Snapshot, error) {
 
 // In reads the same subject in frozen, a copy of the project at root. It fails
 // unless that holds what s does, less the paths that leftOut reports.
-func (s *Snapshot) In(root, frozen string, leftOut func(path string) bool) (*Snapshot, error) {
+// A file that is there without its credentials must still be as it was in the project.
+func (s *Snapshot) In(root, frozen string, leftOut, redacted func(path string) bool) (*Snapshot, error) {
 	given, err := take(root, frozen, s.Subject)
 	if err != nil {
 		return nil, err
 	}
+	live := sync.OnceValues(func() (*Snapshot, error) { return Take(root, s.Subject) })
 	excused := map[string]bool{}
 	for _, file := range s.Files {
 		_, has := given.state[file.Path]
 		excused[file.Path] = !has && slices.ContainsFunc(s.places(root, file), leftOut)
+		if slices.ContainsFunc(s.places(root, file), redacted) {
+			now, err := live()
+			excused[file.Path] = err == nil && now.state[file.Path] == s.state[file.Path]
+		}
 	}
 	// A link to what was left out leads nowhere.
 	for _, file := range given.Files {

@@ -1,6 +1,7 @@
 package provision
 
 import (
+	"cmp"
 	"strings"
 	"testing"
 
@@ -84,22 +85,18 @@ func TestACapabilityFolderLosesKnownCredentials(t *testing.T) {
 	contains(t, shown(t, in, plan(t, in))[".claude/skills/a/SKILL.md"], "use withheld-by-bromure")
 }
 
-func TestAProjectsSettingsWithACredentialCountAsSecret(t *testing.T) {
-	for _, c := range []struct {
-		dir, name, content string
-		secret             bool
-	}{
-		{".claude", "settings.local.json", `{"env": {"TRACKER_TOKEN": "hunter2"}}`, true},
-		{"web/.claude", "settings.local.json", `{"permissions": {"allow": ["Bash(gh ghp_a8Kd93nfL0wPx7Rt2VbK9mYc4Hd6JsQe51Zu)"]}}`, true},
-		{"", ".mcp.json", `{"mcpServers": {"s": {"url": "https://example.com", "headers": {"Authorization": "Bearer hunter2"}}}}`, true},
-		{"", ".mcp.json", `{"mcpServers": {"s": {"command": "npx", "env": {"TOKEN": "${TOKEN}"}}}}`, false},
-		{".claude", "settings.local.json", `{"permissions": {"allow": ["Bash(gh auth:*)", "mcp__context7__get2LibraryDocs"]}, "env": {"CI": "1"}}`, false},
-		{"app", "settings.json", `{"password": "hunter2"}`, false},
+func TestAProjectsSettingsArriveWithoutTheirCredentials(t *testing.T) {
+	const token = "ghp_" + "a8Kd93nfL0wPx7Rt2VbK9mYc4Hd6JsQe51Zu"
+	for content, want := range map[string]string{
+		`{"env": {"TRACKER_TOKEN": "hunter2", "CI": "1"}}`:                 "{\n  \"env\": {\n    \"CI\": \"1\"\n  }\n}",
+		`{"permissions": {"allow": ["Bash(gh ` + token + `)"]}}`:           `{"permissions": {"allow": ["Bash(gh withheld-by-bromure)"]}}`,
+		`{"s": {"headers": {"Authorization": "Bearer hunter2-long"}}}`:     `{"s": {"headers": {"Authorization": "withheld-by-bromure"}}}`,
+		`{"env": {"ANTHROPIC_API_KEY": "invented-key-1"}}`:                 `{"env": {"WITHHELD_ANTHROPIC_API_KEY": "withheld-by-bromure"}}`,
+		`{"s": {"command": "npx", "env": {"TOKEN": "${TOKEN}"}}}`:          "",
+		`{"allow": ["Bash(gh auth:*)", "mcp__context7__get2LibraryDocs"]}`: "",
 	} {
-		in := input(t, "claude")
-		writeHome(t, in, "project/"+c.dir+"/"+c.name, c.content)
-		if got := carry.SecretSettings(in.Project.Root)(c.dir, c.name); got != c.secret {
-			t.Errorf("%s/%s with %s: secret is %t", c.dir, c.name, c.content, got)
+		if got := string(carry.WithoutCredentials(".claude/settings.local.json", []byte(content))); got != cmp.Or(want, content) {
+			t.Errorf("%s became %s", content, got)
 		}
 	}
 }

@@ -1,5 +1,5 @@
 // Package trust remembers what the user approved for a repository: the content
-// of its project config, saved allow rules, and the use of the host's
+// of its project config, saved allow rules and includes, and the use of the host's
 // credentials for private dependencies.
 //
 // Each repository has one JSON file under the state folder, replaced whole, so
@@ -37,6 +37,8 @@ type Record struct {
 	Configs [][]byte `json:"configs,omitempty"`
 	// Allow holds the rules of "bromure allow --save".
 	Allow []config.Rule `json:"allow,omitempty"`
+	// Include holds the patterns of "bromure include".
+	Include []string `json:"include,omitempty"`
 	// PrivateShared and PrivateDeclined hold the answers about lending the
 	// host's credentials, by source, as in "git https://git.example.com". A
 	// source that the project names later is in neither, and is asked about.

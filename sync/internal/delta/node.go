@@ -89,21 +89,6 @@ func ComparePaths(a, b string) int {
 	return len(a) - len(b)
 }
 
-// IsGitName reports whether some file system would take name for ".git".
-func IsGitName(name string) bool {
-	if name == "" || name[0] != '.' && name[0] < 0x80 {
-		return false
-	}
-	// HFS+ ignores these code points in names.
-	name = strings.Map(func(r rune) rune {
-		if r >= 0x200c && r <= 0x200f || r >= 0x202a && r <= 0x202e || r >= 0x206a && r <= 0x206f || r == 0xfeff {
-			return -1
-		}
-		return r
-	}, name)
-	return strings.EqualFold(name, ".git")
-}
-
 // PutNode encodes n.
 func PutNode(e *codec.Encoder, n Node) {
 	e.Uint(uint64(n.Type))

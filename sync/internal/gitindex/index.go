@@ -48,9 +48,10 @@ var errDamaged = errors.New("it is damaged")
 
 // An Index is a list of entries, sorted by path.
 type Index struct {
-	Entries    []Entry
-	hash       Hash
-	extensions []byte // those that stay true in a copy
+	Entries []Entry
+	hash    Hash
+	// These extensions stay true in a copy. Each has its header.
+	trees, sparse []byte
 }
 
 // An Entry is one tracked path.
@@ -77,6 +78,28 @@ func (e *Entry) Object() []byte { return e.fixed[statSize:] }
 // Ordinary reports whether git compares the entry with a file: it is neither
 // in conflict, skipped nor merely intended.
 func (e *Entry) Ordinary() bool { return e.flags&flagStage == 0 && e.extended == 0 }
+
+// Submodule reports whether the entry names a commit of another repository.
+func (e *Entry) Submodule() bool { return e.field(6)&0o170000 == 0o160000 }
+
+// SetObject stages other content.
+func (e *Entry) SetObject(name []byte) { copy(e.fixed[statSize:], name) }
+
+// CachedTrees lists the trees that git has worked out for the entries.
+func (x *Index) CachedTrees() (names [][]byte) {
+	for rest := x.trees[min(8, len(x.trees)):]; len(rest) > 0; {
+		var counts []byte
+		_, rest, _ = bytes.Cut(rest, []byte{0})
+		counts, rest, _ = bytes.Cut(rest, []byte{'\n'})
+		if valid := !bytes.HasPrefix(counts, []byte{'-'}); valid && len(rest) >= int(x.hash) {
+			names, rest = append(names, rest[:x.hash]), rest[x.hash:]
+		}
+	}
+	return names
+}
+
+// DropCachedTrees makes git work them out again.
+func (x *Index) DropCachedTrees() { x.trees = nil }
 
 // SetStat records the mtime and size at which the file counts as unchanged.
 func (e *Entry) SetStat(modTime int64, size uint32) {
@@ -144,10 +167,12 @@ func parse(data []byte, h Hash) (index *Index, link []byte, err error) {
 		}
 		extension := rest[:8+int(binary.BigEndian.Uint32(rest[4:]))]
 		rest = rest[len(extension):]
-		// The other optional ones describe the host's disk or this file's layout.
+		// The other optional ones describe the host's disk, past conflicts or this file's layout.
 		switch name := string(extension[:4]); {
-		case name == "TREE" || name == "REUC" || name == "sdir":
-			index.extensions = append(index.extensions, extension...)
+		case name == "TREE":
+			index.trees = extension
+		case name == "sdir":
+			index.sparse = extension
 		case name == "link":
 			link = extension[8:]
 		case name[0] < 'A' || name[0] > 'Z':
@@ -196,7 +221,7 @@ func (e *Entry) parse(data []byte, h Hash, version uint32, previous string) int 
 
 // Encode returns the index as one file of version 2 or 3.
 func (x *Index) Encode() []byte {
-	version, size := uint32(2), headerSize+len(x.extensions)+int(x.hash)
+	version, size := uint32(2), headerSize+len(x.trees)+len(x.sparse)+int(x.hash)
 	for i := range x.Entries {
 		size += statSize + int(x.hash) + len(x.Entries[i].Path) + 12
 		if x.Entries[i].extended != 0 {
@@ -219,7 +244,7 @@ func (x *Index) Encode() []byte {
 		out = append(out, e.Path...)
 		out = append(out, padding[(len(out)-start)%8:]...)
 	}
-	out = append(out, x.extensions...)
+	out = append(append(out, x.trees...), x.sparse...)
 	sum := x.hash.New()
 	sum.Write(out)
 	return sum.Sum(out)

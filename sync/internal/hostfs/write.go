@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"bromure/detect/risk"
 	"bromure/sync/internal/delta"
 	"bromure/sync/internal/holes"
 )
@@ -26,7 +27,7 @@ func (t *Tree) Fault(op, path string) error {
 // refuseGit sees that no write goes into a .git, whatever the callers have checked.
 func refuseGit(op, path string) error {
 	for name := range strings.SplitSeq(path, "/") {
-		if name == "" || name == "." || name == ".." || delta.IsGitName(name) {
+		if name == "" || name == "." || name == ".." || risk.IsRepositoryName(name) {
 			return &fs.PathError{Op: op, Path: path, Err: fs.ErrPermission}
 		}
 	}
