@@ -120,6 +120,9 @@ func (box *sandbox) surveyGit() (refsTouched bool, worktrees []wire.Worktree) {
 // worktreeOf reports false for a worktree that is gone, or whose files an export lists anyway.
 func (box *sandbox) worktreeOf(gitDir string) (wire.Worktree, bool) {
 	w := wire.Worktree{GitDir: gitDir, Path: filepath.Dir(box.follow(gitDir + "/gitdir"))}
+	if filepath.IsAbs(w.Path) && !exists(box.ours(w.Path)) && !box.mirrored(gitDir) {
+		w.Path = cmp.Or(box.findMoved(gitDir), w.Path)
+	}
 	root, _, inRoot := box.locate(w.Path)
 	if !filepath.IsAbs(w.Path) || inRoot && root == 0 && box.mirrored(gitDir) {
 		return w, false
@@ -128,13 +131,31 @@ func (box *sandbox) worktreeOf(gitDir string) (wire.Worktree, bool) {
 		w.View = outsideDir + w.Path
 	}
 	if !exists(box.ours(w.Path)) {
-		w.Problem = "it is not on the sandbox's disk"
+		w.Problem = "it is in memory, not on the sandbox's disk, and goes when the VM does"
 		return w, box.workspace != nil && box.workspace.do(func() error { return unix.Access(w.Path, unix.F_OK) }) == nil
 	}
 	if own := box.gitDir(box.setup.Roots[0].Path); filepath.Dir(filepath.Dir(gitDir)) != cmp.Or(box.follow(own+"/commondir"), own) {
-		w.Problem = "it is a submodule's"
+		w.Problem = "it is a submodule's; resume the sandbox, and commit it there"
 	}
 	return w, true
+}
+
+// findMoved looks for a worktree that was moved without telling git.
+func (box *sandbox) findMoved(gitDir string) (found string) {
+	for upper, place := range map[string]string{rootStorage(0) + "/upper": box.setup.Roots[0].Path, systemStorage + "/upper": ""} {
+		_ = filepath.WalkDir(upper, func(name string, entry fs.DirEntry, err error) error {
+			switch path := place + strings.TrimPrefix(name, upper); {
+			case err != nil:
+			case entry.IsDir() && (entry.Name() == ".git" || entry.Name() == "node_modules"):
+				return fs.SkipDir
+			case entry.Name() == ".git" && box.follow(path) == gitDir:
+				found = filepath.Dir(path)
+				return fs.SkipAll
+			}
+			return nil
+		})
+	}
+	return found
 }
 
 // A gitReader answers one export's questions.

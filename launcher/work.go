@@ -44,7 +44,7 @@ func (s *Sandbox) Work() (land.Work, error) {
 			return nil, err
 		}
 		work = append(work, source(store, w.Dir))
-		work[len(work)-1].Worktree = w.Name()
+		work[len(work)-1].Worktree, work[len(work)-1].Head = w.Name(), w.Head
 	}
 	anyShown := slices.ContainsFunc(work, land.Source.WasShown)
 	for i := range work {

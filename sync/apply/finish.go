@@ -59,7 +59,9 @@ func (t *transaction) rollForward() error {
 		return err
 	}
 	if store := (delta.Store{Dir: t.store}); store.Exists() {
-		if err := store.Commit(t.commit()); err != nil {
+		commit := t.commit()
+		commit.Time = t.project.options.Moment
+		if err := store.Commit(commit); err != nil {
 			return err
 		}
 	}

@@ -8,6 +8,8 @@
 package apply
 
 import (
+	"time"
+
 	"bromure/sync/change"
 	"bromure/sync/internal/hostfs"
 )
@@ -19,6 +21,8 @@ type Options struct {
 	// StateDir holds each project's lock and journal. All sandboxes share it.
 	StateDir string
 	Progress func(step string, done, total int64)
+	// Moment, if set, is recorded as the time of an apply. Applies of one moment are undone together.
+	Moment time.Time
 	// Watch, unless nil, is called just before an apply or an undo writes to the
 	// project, and what it returns just after. Its failure is only a notice.
 	Watch func() (done func() error)

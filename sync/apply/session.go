@@ -104,8 +104,27 @@ func (s *Session) listRows() {
 			s.tied[row.Tie] = append(s.tied[row.Tie], i)
 		}
 	}
+	s.guardPossibleMoves()
 	for _, tied := range s.tied {
 		s.shareGuard(tied)
+	}
+}
+
+// guardPossibleMoves guards the deletion of a file's only copy while there is ignored
+// output. The file may be in that, renamed and rewritten past recognition.
+func (s *Session) guardPossibleMoves() {
+	lower := s.options.Store.Lower()
+	at := slices.IndexFunc(s.rows, func(r Row) bool { return r.Ignored && r.New.Type != delta.Absent && !lower.Installed(r.Path) })
+	if at < 0 || lower.Tracked == nil {
+		return
+	}
+	for i := range s.rows {
+		r := &s.rows[i]
+		vanishes := r.Old.Type == delta.File && r.Old.Size > 0 && r.New.Type == delta.Absent
+		if vanishes && r.startsSelected() && r.Tie == "" && !lower.Tracked(r.Path) {
+			r.Guarded, r.Label = true, "git has no copy, and it may have moved into ignored output such as "+s.rows[at].Path
+			s.guarded[r.Path] = r.Label
+		}
 	}
 }
 

@@ -24,7 +24,7 @@ func (t *transaction) stage(ctx context.Context, pl *plan) error {
 		}
 	}
 	ops := slices.DeleteFunc(t.ops(), func(o *op) bool { return o.temp == "" || o.After.Type == delta.Absent || o.task.held != "" })
-	s := stager{transaction: t, ctx: ctx, plan: pl, durable: len(ops) <= syncEachUpTo}
+	s := stager{transaction: t, ctx: ctx, plan: pl, durable: len(ops) <= syncEachUpTo, movedFrom: t.movedFolders()}
 	folders := map[string]bool{}
 	for n, o := range ops {
 		t.project.options.progress("Writing", int64(n), int64(len(ops)))
@@ -45,6 +45,28 @@ type stager struct {
 	ctx     context.Context
 	plan    *plan
 	durable bool // each file is synced as it is made
+	// movedFrom has the folder that each renamed one was.
+	movedFrom map[string]string
+}
+
+// movedFolders pairs each folder that goes with the one that its files move to.
+func (t *transaction) movedFolders() map[string]string {
+	gone, movedFrom := map[string]bool{}, map[string]string{}
+	for _, task := range t.tasks {
+		if len(task.writes) == 1 && task.writes[0].Before.Type == delta.Folder && task.writes[0].After.Type == delta.Absent {
+			gone[task.writes[0].Path] = true
+		}
+	}
+	for _, task := range t.tasks {
+		if len(task.writes) != 2 || t.undoes != "" {
+			continue
+		}
+		for to, from := task.writes[0].Path, task.writes[1].Path; delta.Name(to) == delta.Name(from) && gone[delta.Parent(from)]; {
+			to, from = delta.Parent(to), delta.Parent(from)
+			movedFrom[to] = from
+		}
+	}
+	return movedFrom
 }
 
 func (s stager) stage(o *op) error {
@@ -86,6 +108,8 @@ func (s stager) rightsFor(o *op) (rights hostfs.Rights, model string, err error)
 		model = o.Path
 	case o.After.Type == delta.File && source.Before.Type == delta.File:
 		model = source.Path
+	case o.After.Type == delta.Folder && s.movedFrom[o.Path] != "":
+		model = s.movedFrom[o.Path]
 	case s.plan.copies[o.Path] != "":
 		model = s.plan.copies[o.Path]
 	case o.task.original != nil:

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"math"
 	"slices"
+	"strings"
 
 	"bromure/detect/risk"
 	"bromure/sync/internal/delta"
@@ -72,6 +73,10 @@ func (l *listing) add(item Item) error {
 	parent := l.byPath[above]
 	if g := parent.group; g != nil {
 		l.measure(g, item)
+		const mostRepositories = 100
+		if strings.HasSuffix(item.Path, "/.git/COMMIT_EDITMSG") && g.head.Never == "" && len(l.committedIn) < mostRepositories {
+			l.committedIn = append(l.committedIn, delta.Parent(item.Path))
+		}
 		if g.closed() {
 			return nil
 		}

@@ -115,6 +115,8 @@ type export struct {
 	work map[string]bool
 	// guestIgnores is nil unless the guest has edited the rules.
 	guestIgnores func(path string, dir bool) bool
+	// committedIn has the git folders among ignored output in which a commit was made.
+	committedIn []string
 }
 
 func (x *export) receive(firstTag uint64) (err error) {

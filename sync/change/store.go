@@ -23,6 +23,8 @@ type Lower struct {
 	IgnoredAfter func(gitignores map[string]string, oldExclude, newExclude string) func(path string, dir bool) bool
 	// Installed reports a path in a folder of installed dependencies. Nil means never.
 	Installed func(path string) bool
+	// Tracked reports a path that git tracked, and so can bring back. Nil means all.
+	Tracked func(path string) bool
 	// Project, if set, stands in for a damaged file of the mirror where it has the same content.
 	Project string
 	// Damaged, if set, is called when such a file is found.

@@ -15,7 +15,7 @@ import (
 // reads the list again if it finds any.
 func (x *export) findWork() error {
 	x.work, x.fetched = map[string]bool{}, map[string]Node{}
-	for _, find := range []func(output []*delta.Entry) (bool, error){x.askGit, x.findMoves} {
+	for _, find := range []func(output []*delta.Entry) (bool, error){x.findRepositories, x.askGit, x.findMoves} {
 		var output []*delta.Entry
 		for i := range x.result.Entries {
 			if e := &x.result.Entries[i]; e.Ignored && e.Never == "" && (e.Group == "" || e.Group == e.Path) {
@@ -40,6 +40,17 @@ func (x *export) markWork(path string) {
 	for ; path != "" && !x.work[path]; path = delta.Parent(path) {
 		x.work[path] = true
 	}
+}
+
+// findRepositories finds the repositories in ignored folders in which something was committed.
+func (x *export) findRepositories([]*delta.Entry) (found bool, err error) {
+	for _, gitDir := range x.committedIn {
+		if !x.store.lower.Installed(gitDir) {
+			x.markWork(gitDir)
+			found = true
+		}
+	}
+	return found, nil
 }
 
 // maxRules bounds one file of ignore rules. A larger one counts as empty, which only makes more work.
@@ -112,7 +123,7 @@ func (x *export) findMoves(output []*delta.Entry) (found bool, err error) {
 		}
 	}
 	var left []delta.Place
-	finder := set.NewMoveFinder()
+	finder := set.NewMoveFinder().Thorough()
 	for i := range changes {
 		c := &changes[i]
 		if place, ok := c.Source(); ok && (c.Drained() || arrived[c.Old.Hash] && !finder.Holds(c.New, c.Old)) {
@@ -130,7 +141,7 @@ func (x *export) findMoves(output []*delta.Entry) (found bool, err error) {
 		return false, err
 	}
 	ignored = append(ignored, suspects...)
-	for _, move := range set.NewMoveFinder().Find(left, ignored) {
+	for _, move := range set.NewMoveFinder().Thorough().Find(left, ignored) {
 		x.markWork(ignored[move.To].Path)
 		found = true
 	}
@@ -181,18 +192,18 @@ func (x *export) fetchSuspects(left []delta.Place, output []*delta.Entry) (place
 	return places, nil
 }
 
-// listSuspects reads the list again for the withheld files that share a name or a size with one that has left.
+// listSuspects reads the list again for the withheld files that share a stem or a size with one that has left.
 func (x *export) listSuspects(left []delta.Place, withheld map[string]bool) (suspects []suspect, err error) {
 	names, sizes := map[string]bool{}, map[int64]bool{}
 	for _, place := range left {
-		names[delta.Name(place.Path)], sizes[place.Node.Size] = true, place.Node.Size > 0
+		names[delta.Stem(place.Path)], sizes[place.Node.Size] = true, place.Node.Size > 0
 	}
 	var count, bytes int64
 	err = x.eachItem(x.askList(), func(item Item) error {
 		if count++; count/listedPerItem > x.Items {
 			return tooMuch(x.Items*listedPerItem, "listed paths")
 		}
-		alike := names[delta.Name(item.Path)] || sizes[item.Size] || withheld[item.Path]
+		alike := names[delta.Stem(item.Path)] || sizes[item.Size] || withheld[item.Path]
 		if !alike || item.Type != File && item.Type != Symlink || len(suspects) == mostSuspects || bytes/pathBytesPerItem > mostSuspects {
 			return nil
 		}
@@ -212,14 +223,14 @@ func (x *export) likeliest(left []delta.Place, suspects []suspect, withheld map[
 	var large []*suspect
 	for i := range suspects {
 		s := &suspects[i]
-		byName[delta.Name(s.Path)], bySize[s.Size] = append(byName[delta.Name(s.Path)], s), append(bySize[s.Size], s)
+		byName[delta.Stem(s.Path)], bySize[s.Size] = append(byName[delta.Stem(s.Path)], s), append(bySize[s.Size], s)
 		if withheld[s.Path] {
 			large = append(large, s)
 		}
 	}
 	budget, taken := mostComparisons, map[*suspect]bool{}
 	for _, place := range left {
-		lists := [][]*suspect{byName[delta.Name(place.Path)]}
+		lists := [][]*suspect{byName[delta.Stem(place.Path)]}
 		if place.Node.Size > 0 {
 			lists = append(lists, bySize[place.Node.Size], large)
 		}
@@ -248,7 +259,7 @@ func (x *export) nearest(place delta.Place, list []*suspect) (best []*suspect) {
 		return cmp.Or(delta.SharedTail(place.Path, b.Path)-delta.SharedTail(place.Path, a.Path), cmp.Compare(gap(a), gap(b)))
 	}
 	for _, s := range list {
-		if !delta.AlikeInSize(place.Node.Size, s.Size) && (delta.Name(s.Path) != delta.Name(place.Path) || s.Size > eagerBytes) {
+		if !delta.AlikeInSize(place.Node.Size, s.Size) && (delta.Stem(s.Path) != delta.Stem(place.Path) || s.Size > eagerBytes) {
 			continue
 		}
 		// In a whole install, an equal file is a package's own unless it has the old one's time.

@@ -16,13 +16,15 @@ import (
 
 // The folders of an archive that [Store.ReceiveArchive] takes.
 const (
-	oldSide = "old/"
-	newSide = "./"
+	oldSide     = "old/"
+	newSide     = "./"
+	ignoredSide = "ignored-files/"
 )
 
 // ReceiveArchive is Receive for a store that has no mirror, such as a worktree's.
 // The archive holds the changed paths as they were under old/, and as they are
-// under ./, each folder before its content. whole is asked, at its end, whether it lacks nothing.
+// under ./, each folder before its content. Those of the files under ignored-files/ count
+// that a deleted file has moved to. whole is asked, at its end, whether it lacks nothing.
 func (s *Store) ReceiveArchive(archive *tar.Reader, whole func() error, options ExportOptions) error {
 	if err := statefile.MkdirAll(s.store.Dir); err != nil {
 		return err
@@ -38,7 +40,7 @@ func (s *Store) ReceiveArchive(archive *tar.Reader, whole func() error, options 
 	}
 	pack := packs.NewWriter()
 	defer pack.Close()
-	entries, err := readArchive(archive, pack, options.orDefaults())
+	entries, ignored, err := readArchive(archive, pack, options.orDefaults())
 	if err != nil {
 		return err
 	}
@@ -48,6 +50,7 @@ func (s *Store) ReceiveArchive(archive *tar.Reader, whole func() error, options 
 	if err := pack.Commit(); err != nil {
 		return err
 	}
+	addMoved(entries, ignored, previous)
 	x := export{ExportOptions: options, store: s, previous: previous}
 	for _, path := range slices.SortedFunc(maps.Keys(entries), delta.ComparePaths) {
 		if e := entries[path]; e.Node != e.Lower {
@@ -62,29 +65,40 @@ func (s *Store) ReceiveArchive(archive *tar.Reader, whole func() error, options 
 	return nil
 }
 
-func readArchive(archive *tar.Reader, pack *blob.Writer, limits Limits) (map[string]*delta.Entry, error) {
-	entries := map[string]*delta.Entry{"": {Lower: Node{Type: Folder}, Node: Node{Type: Folder}}}
+func readArchive(archive *tar.Reader, pack *blob.Writer, limits Limits) (entries map[string]*delta.Entry, ignored []delta.Place, err error) {
+	entries = map[string]*delta.Entry{"": {Lower: Node{Type: Folder}, Node: Node{Type: Folder}}}
 	room := limits.Bytes
 	for count, pathBytes := int64(0), int64(0); ; count++ {
 		header, err := archive.Next()
 		if errors.Is(err, io.EOF) {
-			return entries, nil
+			return entries, ignored, nil
 		}
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 		if pathBytes += int64(len(header.Name) + len(header.Linkname)); count/2 > limits.Items || pathBytes/pathBytesPerItem > limits.Items {
-			return nil, tooMuch(limits.Items, "changed paths")
+			return nil, nil, tooMuch(limits.Items, "changed paths")
 		}
 		path, isOld := strings.CutPrefix(header.Name, oldSide)
 		if !isOld {
-			path = strings.TrimPrefix(path, newSide)
+			path = strings.TrimPrefix(strings.TrimPrefix(path, ignoredSide), newSide)
 		}
 		if path = strings.TrimSuffix(path, "/"); path == "" {
 			continue
 		}
 		if !validPath(path) || len(path) > maxPath || len(header.Linkname) > maxPath {
-			return nil, malformed("%.80q is not a path inside the worktree", path)
+			return nil, nil, malformed("%.80q is not a path inside the worktree", path)
+		}
+		if room -= header.Size; header.Size < 0 || room < 0 {
+			return nil, nil, tooLarge(limits.Bytes, path)
+		}
+		if strings.HasPrefix(header.Name, ignoredSide) {
+			node, err := readMember(archive, header, pack)
+			if err != nil {
+				return nil, nil, err
+			}
+			ignored = append(ignored, delta.Place{Path: path, Node: &node})
+			continue
 		}
 		side := func(e *delta.Entry) *Node {
 			if isOld {
@@ -100,19 +114,49 @@ func readArchive(archive *tar.Reader, pack *blob.Writer, limits Limits) (map[str
 			entries[path] = &delta.Entry{Path: path}
 		}
 		if side(entries[path]).Type != Absent {
-			return nil, malformed("%.80q is listed twice", path)
-		}
-		if room -= header.Size; header.Size < 0 || room < 0 {
-			return nil, tooLarge(limits.Bytes, path)
+			return nil, nil, malformed("%.80q is listed twice", path)
 		}
 		if *side(entries[path]), err = readMember(archive, header, pack); err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 		switch {
 		case risk.IsRepositoryName(delta.Name(path)):
 			entries[path].Never = neverGit
 		case side(entries[path]).Type == Special:
 			entries[path].Never = neverSpecial
+		}
+	}
+}
+
+// addMoved adds the ignored files that hold what has left its place.
+func addMoved(entries map[string]*delta.Entry, ignored []delta.Place, set *delta.Set) {
+	var left, goals []delta.Place
+	for _, path := range slices.Sorted(maps.Keys(entries)) {
+		if e := entries[path]; e.Lower.Type == File && e.Node.Type == Absent {
+			left = append(left, delta.Place{Path: path, Node: &e.Lower})
+		} else if e.Lower.Type == Absent && e.Node.Type == File {
+			goals = append(goals, delta.Place{Path: path, Node: &e.Node})
+		}
+	}
+	goals = append(goals, slices.DeleteFunc(ignored, func(place delta.Place) bool { return place.Node.Type != File || entries[place.Path] != nil })...)
+	for _, move := range set.NewMoveFinder().Thorough().Find(left, goals) {
+		addFile(entries, goals[move.To])
+	}
+}
+
+// addFile adds the folders above it too, unless one of them is something else.
+func addFile(entries map[string]*delta.Entry, file delta.Place) {
+	for above := delta.Parent(file.Path); above != ""; above = delta.Parent(above) {
+		if e := entries[above]; e != nil && e.Node.Type != Folder && e.Node.Type != Absent || risk.IsRepositoryName(delta.Name(above)) {
+			return
+		}
+	}
+	for path, node := file.Path, *file.Node; path != ""; path, node = delta.Parent(path), (Node{Type: Folder, Mode: 0o755}) {
+		if entries[path] == nil {
+			entries[path] = &delta.Entry{Path: path}
+		}
+		if entries[path].Node.Type == Absent {
+			entries[path].Node = node
 		}
 	}
 }

@@ -87,11 +87,21 @@ func (c *collector) keptBy(ctx context.Context, refs []ref, own []string) (tips 
 // withoutRemotes drops the remote-tracking branches that a fetch or a push has
 // set, whose commits the remote has. It also returns the tips that were fetched.
 func (c *collector) withoutRemotes(ctx context.Context, refs []ref) (rest []ref, fetched []string) {
-	isRemote := func(r ref) bool { return strings.HasPrefix(r.name, remotePrefix) }
-	if !slices.ContainsFunc(refs, isRemote) {
+	if !slices.ContainsFunc(refs, func(r ref) bool { return strings.HasPrefix(r.name, remotePrefix) }) {
 		return refs, nil
 	}
-	log, _ := c.guestOutput(ctx, "", "log", "--walk-reflogs", "--no-color", "--no-show-signature", "--format=%H %gs", "--remotes", "--")
+	remotes := c.lastingRemotes(ctx)
+	if len(remotes) == 0 {
+		return refs, nil
+	}
+	isRemote := func(r ref) bool {
+		return slices.ContainsFunc(remotes, func(name string) bool { return strings.HasPrefix(r.name, remotePrefix+name+"/") })
+	}
+	args := []string{"log", "--walk-reflogs", "--no-color", "--no-show-signature", "--format=%H %gs"}
+	for _, name := range remotes {
+		args = append(args, "--remotes="+name)
+	}
+	log, _ := c.guestOutput(ctx, "", append(args, "--")...)
 	onRemote := map[string]bool{}
 	for line := range strings.Lines(log) {
 		id, reason, _ := strings.Cut(line, " ")
@@ -102,6 +112,21 @@ func (c *collector) withoutRemotes(ctx context.Context, refs []ref) (rest []ref,
 		onRemote[id] = onRemote[id] || isFetch || strings.HasPrefix(reason, "update by push")
 	}
 	return slices.DeleteFunc(refs, func(r ref) bool { return isRemote(r) && onRemote[r.id] }), fetched
+}
+
+// lastingRemotes names the remotes that are not in the VM, and so outlive it.
+func (c *collector) lastingRemotes(ctx context.Context) (names []string) {
+	const mostRemotes = 100
+	settings, _ := c.guestOutput(ctx, "", "config", "--get-regexp", `^remote\..*\.url$`) // then there is none
+	for line := range strings.Lines(settings) {
+		key, address, _ := strings.Cut(line, " ")
+		scheme, _, isRemote := strings.Cut(address, ":")
+		isLocal := !isRemote || scheme == "file" || strings.Contains(scheme, "/") || strings.Contains(address, "localhost") || strings.Contains(address, "127.0.0.1")
+		if !isLocal && len(names) < mostRemotes {
+			names = append(names, strings.TrimSuffix(strings.TrimPrefix(key, "remote."), ".url"))
+		}
+	}
+	return names
 }
 
 // describeTags checks what r's tags name, and fills in the rest.

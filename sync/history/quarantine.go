@@ -1,9 +1,14 @@
 package history
 
 import (
+	"bytes"
 	"context"
+	"crypto/sha1"
+	"crypto/sha256"
 	"errors"
 	"fmt"
+	"hash"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -90,8 +95,28 @@ func (r *repo) intact(ctx context.Context, dir string) bool {
 	if r.Quarantine == "" {
 		return true
 	}
+	packs, _ := filepath.Glob(filepath.Join(r.quarantine(dir).Dir, "objects", "pack", "pack-*"))
+	if slices.ContainsFunc(packs, func(pack string) bool { return !endsInItsHash(pack) }) {
+		return false
+	}
 	objects, err := r.quarantine(dir).objects(ctx, r.wanted())
 	return errors.Is(err, gitcmd.ErrNoGit) || err == nil && len(present(r.wanted(), objects)) == len(r.wanted())
+}
+
+// endsInItsHash checks a pack or an index of either object format.
+func endsInItsHash(path string) bool {
+	file, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	size, err := file.Seek(0, io.SeekEnd)
+	return err == nil && slices.ContainsFunc([]hash.Hash{sha1.New(), sha256.New()}, func(sum hash.Hash) bool {
+		end, want := size-int64(sum.Size()), make([]byte, sum.Size())
+		_, copyErr := io.Copy(sum, io.NewSectionReader(file, 0, end))
+		_, readErr := file.ReadAt(want, end)
+		return copyErr == nil && readErr == nil && bytes.Equal(sum.Sum(nil), want)
+	})
 }
 
 // removeUnusedQuarantines clears away replaced, refused and interrupted

@@ -10,6 +10,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"bromure/sync/apply"
 	"bromure/sync/change"
@@ -25,8 +26,10 @@ type Source struct {
 	Name string
 	// Worktree names the agent's worktree that the changes are of. It is empty for those of the project.
 	Worktree string
-	Changes  apply.Options
-	History  *history.History
+	// Head is the commit that a worktree's changes are against.
+	Head    string
+	Changes apply.Options
+	History *history.History
 	// ShownFile keeps what was last shown, for a later command to keep to.
 	// Without it, only the View itself remembers.
 	ShownFile string
@@ -56,6 +59,19 @@ func Open(ctx context.Context, source Source) (*View, error) {
 // Session lists the rows and takes the user's choices. A fetch or a Reopen
 // replaces it. It is nil once the view is closed, or a Reopen has failed.
 func (v *View) Session() *apply.Session { return v.session }
+
+// Notices are the session's, and say so if a worktree's edits need its commits first.
+func (v *View) Notices() []string {
+	notices := v.session.Notices()
+	if v.source.Head == "" || len(v.session.Rows()) == 0 {
+		return notices
+	}
+	if slices.ContainsFunc(v.source.History.Commits(), func(c history.Commit) bool { return c.ID == v.source.Head && c.Pending }) {
+		notices = append(notices, fmt.Sprintf("the edits in the worktree %q follow commits that you do not have, and may conflict until you do; "+
+			"run `bromure apply --branch NAME --yes`, merge that branch, and apply again", v.source.Worktree))
+	}
+	return notices
+}
 
 // Close does not save the choices.
 func (v *View) Close() error {

@@ -78,7 +78,10 @@ func Undo(ctx context.Context, request UndoRequest) (undone Undone, err error) {
 			continue // it was the end of an interrupted undo
 		}
 		if stuck := latest.Tried && len(result.Applied) == 0 && len(result.HeldBack) > 0; err != nil || !stuck || len(all) == 0 {
-			undone.Result = undone.With(result)
+			// One apply makes a landing for each of the sandbox's sources.
+			if undone.Result = undone.With(result); err == nil && len(all) > 0 && all[0].Time.Equal(latest.Time) {
+				continue
+			}
 			return undone, err
 		}
 		undone.Result = undone.With(apply.Result{Skipped: result.HeldBack, Notices: result.Notices})

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"bromure/sync/apply"
 )
@@ -33,13 +34,15 @@ func (w Work) Only(worktree string) (Work, error) {
 // lands unless all that is asked for was shown.
 func (w Work) Apply(ctx context.Context, paths []string) (total apply.Result, err error) {
 	var views []*View
+	now := time.Now()
 	for _, source := range w {
+		source.Changes.Moment = now
 		view, err := Open(ctx, source)
 		if err != nil {
 			return total, err
 		}
 		defer view.Close()
-		views, total.Notices = append(views, view), append(total.Notices, view.session.Notices()...)
+		views, total.Notices = append(views, view), append(total.Notices, view.Notices()...)
 	}
 	requests, err := divide(views, paths)
 	if err != nil {

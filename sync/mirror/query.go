@@ -89,11 +89,21 @@ func (m *Mirror) Installed(path string) bool {
 	return false
 }
 
+// Tracks reports whether git tracked path, or something below it.
+func (m *Mirror) Tracks(path string) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.tracks(path)
+}
+
 // Excludes returns the rules that ignore paths of the project beside its .gitignore files.
 func (m *Mirror) Excludes() string {
 	top, _ := m.workTree("")
-	return strings.Join(dependencyFolders, "/\n") + "/\n" + top.Excludes
+	return top.Excludes
 }
+
+// DependencyRules returns ignore rules for the folders of installed dependencies.
+func DependencyRules() string { return strings.Join(dependencyFolders, "/\n") + "/\n" }
 
 func (m *Mirror) dependency(path string) bool {
 	_, name := splitPath(path)

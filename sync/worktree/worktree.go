@@ -83,8 +83,8 @@ type Guest struct {
 	Run func(ctx context.Context, args []string, stdout io.Writer) error
 	// Flush is as in [change.ExportOptions].
 	Flush func() error
-	// Excludes are ignore rules that the guest's git does not know.
-	Excludes string
+	// Excludes are ignore rules that the guest's git does not know, and Dependencies those for what is installed.
+	Excludes, Dependencies string
 }
 
 // Collect stores the changes of each worktree in dir, and leaves none pending
@@ -107,7 +107,7 @@ func Collect(ctx context.Context, dir string, found []Found, guest Guest) error 
 		}
 		if current[w.Dir] = true; err != nil {
 			unread[f.Path] = true
-			problems = append(problems, fmt.Sprintf("what is not committed in the worktree %.200q stays in the sandbox, where resume reaches it: %.300v", f.Path, err))
+			problems = append(problems, fmt.Sprintf("what is not committed in the worktree %.200q cannot come home: %.300v", f.Path, err))
 		}
 	}
 	if err := guest.Flush(); err != nil {
@@ -139,7 +139,7 @@ func receive(ctx context.Context, dir string, f Found, guest Guest) (w Worktree,
 	stream, out := io.Pipe()
 	defer stream.Close()
 	go func() {
-		out.CloseWithError(guest.Run(ctx, []string{"bash", "-c", archiveScript, "bash", f.GitDir, f.View, guest.Excludes}, out))
+		out.CloseWithError(guest.Run(ctx, []string{"bash", "-c", archiveScript, "bash", f.GitDir, f.View, guest.Dependencies + guest.Excludes, guest.Dependencies}, out))
 	}()
 	archive := tar.NewReader(stream)
 	if w.Head, err = readHead(archive); err != nil {

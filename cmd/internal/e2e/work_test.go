@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -39,6 +40,75 @@ func TestOnlyNewUntrackedOutputIsIgnored(t *testing.T) {
 	if must(t, err); info.Size() != 50<<20 || info.Sys().(*syscall.Stat_t).Blocks > 128 {
 		t.Errorf("the sparse file is %+v", info.Sys())
 	}
+}
+
+func TestAMoveIsKnownThoughItsNameAndContentChange(t *testing.T) {
+	w := newWorld(t)
+	w.Write(".gitignore", "archive/\nbuild/\ntmp/\n*.local.json\n*.log\n*.gz\n")
+	w.Commit("Start")
+	const notes = 60
+	for i := range notes {
+		w.Write(fmt.Sprintf("notes/n%d.txt", i), strings.ReplaceAll(numberedLines(nil), "line", fmt.Sprint("note ", i)))
+	}
+	w.Write("config.json", "{\n  \"debug\": true,\n  \"dsn\": \"postgres://localhost/dev\"\n}\n")
+	for _, name := range []string{"grow.txt", "plan.txt", "data.csv", "draft.txt"} {
+		w.Write(name, strings.ReplaceAll(numberedLines(nil), "line", name))
+	}
+	w.Write("shared/file", "in a folder with its own access\n")
+	must(t, os.Chmod(w.Path("shared"), 0o770|os.ModeSetgid))
+	run := w.Guest(`mkdir archive build tmp; for f in notes/*; do n=archive/$(basename $f .txt).md; mv $f $n; sed -i '1i # Archived' $n; done
+		mv config.json config.local.json; sed -i s/dev/test/ config.local.json; mv grow.txt grow.log; seq 900 >> grow.log
+		touch build/{1..600}; mv plan.txt build/plan.md; echo more >> build/plan.md; gzip data.csv; mv shared renamed
+		rev draft.txt > unknown.log; rm draft.txt
+		git clone -q . tmp/clone; git -C tmp/clone commit -q --allow-empty -m Work`, "--apply", "--name", "job")
+	wantIn(t, run.Stderr, "draft.txt", "may have moved into ignored output")
+	moved, _ := filepath.Glob(w.Path("archive/*.md"))
+	for _, name := range []string{"config.local.json", "grow.log", "build/plan.md", "data.csv.gz", "draft.txt"} {
+		if _, err := os.Stat(w.Path(name)); err != nil || len(moved) != notes {
+			t.Errorf("%d notes arrived; %v", len(moved), err)
+		}
+	}
+	if info, err := os.Stat(w.Path("renamed")); err != nil || info.Mode()&(os.ModeSetgid|os.ModePerm) != 0o770|os.ModeSetgid {
+		t.Errorf("the renamed folder is %v (%v)", info, err)
+	}
+	w.Bromure("apply", "--", "draft.txt").OK()
+	w.wantState("job", "pending")
+	wantIn(t, w.Bromure("diff", "--stat").OK().Stdout, "tmp/clone/.git")
+}
+
+func TestAWorktreeHasTheSameRulesOfWork(t *testing.T) {
+	w := newWorld(t)
+	w.Write(".gitignore", "lib/\n*.log\n*-wal\n.claude/worktrees/\n")
+	w.Write("src/utils/a.py", numberedLines(nil))
+	w.Write("app.db", strings.Repeat("\x00", 512))
+	w.Write("b.txt", "b\n")
+	w.Commit("Start")
+	w.Guest(`git worktree add -q ../first; mv ../first ../moved; echo moved >> ../moved/b.txt; echo own > own.txt
+		git worktree add -q .claude/worktrees/feat; cd .claude/worktrees/feat; mv src/utils src/lib; echo more >> src/lib/a.py
+		echo '*.out' >> .gitignore; echo result > r.out; echo output > run.log; head -c 512 /dev/zero >> app.db; echo pages > app.db-wal`, "--apply").OK()
+	w.WantFile("src/lib/a.py", numberedLines(nil)+"more\n")
+	w.WantFile("r.out", "result\n")
+	w.WantFile("app.db-wal", "pages\n")
+	w.WantFile("b.txt", "b\nmoved\n")
+	w.WantAbsent("run.log", "src/utils/a.py")
+	w.Bromure("undo").OK()
+	w.WantGit("", "status", "--short", "--ignored")
+}
+
+func TestACommitOnARemoteInTheVMIsPending(t *testing.T) {
+	w := newWorld(t)
+	w.Write("a", "a\n")
+	w.Commit("Start")
+	w.Guest(`git checkout -qb f; echo q > q; git add q; git commit -qm q; git init -q --bare /tmp/r.git; git remote add spare /tmp/r.git
+		git push -q spare f; git checkout -q main; git branch -qD f`, "--name", "job").OK()
+	w.Settle()
+	packs, _ := filepath.Glob(w.Home + "/.local/state/bromure/sandboxes/*/history/*/objects/pack/*.pack")
+	content := []byte(w.Read(packs[0]))
+	content[len(content)/2]++
+	must(t, os.Remove(packs[0]))
+	w.Write(packs[0], string(content))
+	w.Bromure("apply", "--branch", "work", "--yes").OK()
+	w.WantGit("q", "show", "work:q")
 }
 
 func TestADatabaseWithALeftoverJournalStaysSound(t *testing.T) {

@@ -64,7 +64,7 @@ func (d *desk) showing() {
 // followView takes up the view's session, which a fetch or a reopening has replaced.
 func (d *desk) followView() {
 	if d.session = d.view.Session(); d.session != nil {
-		d.notice(d.session.Notices())
+		d.notice(d.view.Notices())
 	}
 }
 

@@ -115,7 +115,9 @@ func (x *exporter) export(into *change.Store) error {
 	}
 	if err == nil {
 		run := func(ctx context.Context, args []string, stdout io.Writer) error { return x.run(ctx, args, nil, stdout) }
-		err = worktree.Collect(x.ctx, x.sandbox.WorktreesDir(), found, worktree.Guest{Run: run, Flush: x.flush, Excludes: x.mirror.Excludes()})
+		err = worktree.Collect(x.ctx, x.sandbox.WorktreesDir(), found, worktree.Guest{
+			Run: run, Flush: x.flush, Excludes: x.mirror.Excludes(), Dependencies: mirror.DependencyRules(),
+		})
 	}
 	if !reply.RefsTouched && len(found) == 0 {
 		return err

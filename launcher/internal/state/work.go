@@ -30,7 +30,7 @@ func (s *Sandbox) ChangesIn(dir string) (*change.Store, error) {
 		return nil, err
 	}
 	return change.OpenStore(dir, change.Lower{
-		Tree: m.Tree(), Ignored: m.Ignored, LeftOut: m.LeftOut, IgnoredAfter: m.IgnoredAfter, Installed: m.Installed,
+		Tree: m.Tree(), Ignored: m.Ignored, LeftOut: m.LeftOut, IgnoredAfter: m.IgnoredAfter, Installed: m.Installed, Tracked: m.Tracks,
 		Project: s.Destination().Root, Damaged: m.Distrust,
 	})
 }

@@ -1,8 +1,10 @@
 package delta
 
 import (
+	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"strings"
 	"syscall"
@@ -114,6 +116,10 @@ func (s *Set) CanRead(n Node) bool {
 func (s *Set) Incomplete() bool {
 	if s.Damaged {
 		return true
+	}
+	if _, err := os.Lstat(s.Store.path(resultFile)); errors.Is(err, fs.ErrNotExist) {
+		packs, _ := os.ReadDir(s.Store.path(packsFolder))
+		return len(packs) > 0
 	}
 	for i := range s.Result.Entries {
 		e := &s.Result.Entries[i]

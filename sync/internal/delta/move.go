@@ -9,10 +9,12 @@ import (
 
 // Finding an edited move means reading both files before the review can open,
 // so it has a budget. Past it, files are paired by their names and folders.
+// An export, which decides what is ignored output, has a larger one.
 const (
 	comparedBytes = 256 << 10 // of each file, from its start
 	totalBytes    = 8 << 20
-	comparedPairs = 900
+	exportBytes   = 64 << 20
+	comparedPairs = 900 // of files with unrelated names
 )
 
 // A Place is a path that content has left, or has come to.
@@ -39,11 +41,24 @@ type MoveFinder struct {
 	// chunks maps each piece of a file to the bytes that it takes up there.
 	chunks map[Hash]map[string]int
 	budget int64
+	spent  bool // a file was not read for want of budget
 }
 
 // NewMoveFinder reads content from s.
 func (s *Set) NewMoveFinder() *MoveFinder {
 	return &MoveFinder{set: s, chunks: map[Hash]map[string]int{}, budget: totalBytes}
+}
+
+// Thorough gives f an export's budget.
+func (f *MoveFinder) Thorough() *MoveFinder {
+	f.budget = exportBytes
+	return f
+}
+
+// Stem is a file's name less its extensions, which a move often changes.
+func Stem(path string) string {
+	stem, _, _ := strings.Cut(strings.TrimPrefix(Name(path), "."), ".")
+	return stem
 }
 
 // pairing is the state of one search.
@@ -68,6 +83,8 @@ func (f *MoveFinder) Find(from, to []Place) []Move {
 	p.joinAll(p.similar())
 	p.joinAll(p.inMovedFolders())
 	p.joinAll(p.twins())
+	p.joinAll(p.packed())
+	p.joinAll(p.uncompared())
 	return p.moves
 }
 
@@ -145,6 +162,43 @@ func (p *pairing) twins() (moves []Move) {
 	return moves
 }
 
+// packed ties a file that is gone to a new one that has its name and a compressor's suffix.
+func (p *pairing) packed() (moves []Move) {
+	goals := group(p.to, p.goals, func(place Place) matchKey {
+		for _, suffix := range [...]string{".gz", ".bz2", ".xz", ".zst", ".br", ".lz4", ".zip", ".7z", ".gpg", ".age", ".enc"} {
+			if name, ok := strings.CutSuffix(Name(place.Path), suffix); ok && !place.Standing && !place.Exact {
+				return matchKey{tail: name}
+			}
+		}
+		return matchKey{}
+	})
+	for i := 0; i < len(p.sources) && len(goals) > 0; i++ {
+		if source := p.from[p.sources[i]]; !source.Standing && len(goals[matchKey{tail: Name(source.Path)}]) > 0 {
+			nearest := slices.MaxFunc(goals[matchKey{tail: Name(source.Path)}], func(a, b int) int {
+				return SharedTail(Parent(source.Path), Parent(p.to[a].Path)) - SharedTail(Parent(source.Path), Parent(p.to[b].Path))
+			})
+			moves = append(moves, Move{From: p.sources[i], To: nearest, Twin: true})
+		}
+	}
+	return moves
+}
+
+// uncompared ties files by their stems alone once the budget is spent, since a doubt must not part them.
+func (p *pairing) uncompared() (moves []Move) {
+	if !p.spent {
+		return nil
+	}
+	for _, move := range p.unique(stemKey) {
+		from, to := p.from[move.From], p.to[move.To]
+		if !from.Standing && !to.Standing && !to.Exact && (p.chunks[from.Node.Hash] == nil || p.chunks[to.Node.Hash] == nil) {
+			moves = append(moves, Move{From: move.From, To: move.To, Twin: true})
+		}
+	}
+	return moves
+}
+
+func stemKey(place Place) matchKey { return matchKey{tail: Stem(place.Path)} }
+
 // inMovedFolders pairs the files that went along with another, however much they were edited.
 func (p *pairing) inMovedFolders() (moves []Move) {
 	moved := map[string]string{}
@@ -177,16 +231,15 @@ func (p *pairing) inMovedFolders() (moves []Move) {
 	return moves
 }
 
-// candidates lists the pairs to compare, those with one name first.
+// candidates lists the pairs to compare, those with one stem first.
 func (p *pairing) candidates() (pairs []Move) {
 	const mostNamesakes, mostSorted = 4, 200_000
-	byName := func(place Place) matchKey { return matchKey{tail: Name(place.Path)} }
-	namesakes := group(p.to, p.goals, byName)
+	namesakes, sorted := group(p.to, p.goals, stemKey), 0
 	for _, from := range p.sources {
-		if len(pairs) >= comparedPairs {
+		goals := namesakes[stemKey(p.from[from])]
+		if sorted += len(goals); sorted > mostSorted {
 			return pairs
 		}
-		goals := namesakes[byName(p.from[from])]
 		slices.SortStableFunc(goals, func(a, b int) int {
 			return cmp.Or(
 				SharedTail(p.from[from].Path, p.to[b].Path)-SharedTail(p.from[from].Path, p.to[a].Path),
@@ -234,7 +287,7 @@ func (p *pairing) similar() (moves []Move) {
 		if to.Exact || from.Path == to.Path || from.Node.Type != File || to.Node.Type != File || from.Node.Hash == to.Node.Hash {
 			continue
 		}
-		sameName := Name(from.Path) == Name(to.Path)
+		sameName := Stem(from.Path) == Stem(to.Path)
 		if !sameName && !AlikeInSize(from.Node.Size, to.Node.Size) {
 			continue
 		}
@@ -273,6 +326,7 @@ func (f *MoveFinder) chunksOf(n Node) map[string]int {
 	const longestChunk = 128
 	size := min(n.Size, comparedBytes)
 	if chunks, known := f.chunks[n.Hash]; known || size > f.budget {
+		f.spent = f.spent || !known
 		return chunks
 	}
 	f.budget -= size

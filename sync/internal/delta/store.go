@@ -1,7 +1,9 @@
 package delta
 
 import (
+	"cmp"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -82,6 +84,10 @@ func (s Store) load() (b base, r Result, notice string, err error) {
 			return err
 		}
 		expectLoading(s.path(resultFile))
+		// Nothing is accepted before it is exported.
+		if _, err := os.Lstat(s.path(resultFile)); errors.Is(err, fs.ErrNotExist) && len(b.entries) > 0 {
+			return fmt.Errorf("%s is %w", s.path(resultFile), codec.ErrDamaged)
+		}
 		return resultFormat.Load(s.path(resultFile), r.get)
 	})
 	return b, r, notice, err
@@ -118,6 +124,8 @@ type Commit struct {
 	// what remains of that record instead.
 	Units  []Unit
 	Undoes string
+	// Time is when it was made, if not now.
+	Time time.Time
 }
 
 // Commit moves base and the history together. Repeating it changes nothing.
@@ -152,7 +160,7 @@ func (b *base) apply(c Commit) {
 	if i := slices.IndexFunc(b.history, func(r Record) bool { return r.ID == c.Undoes }); i >= 0 {
 		b.history[i].Units, b.history[i].Tried = c.Units, true
 	} else if c.Undoes == "" {
-		b.history = append(b.history, Record{ID: c.ID, Time: max(time.Now().UnixNano(), 0), Units: c.Units})
+		b.history = append(b.history, Record{ID: c.ID, Time: max(cmp.Or(c.Time, time.Now()).UnixNano(), 0), Units: c.Units})
 	}
 	b.history = slices.DeleteFunc(b.history, func(r Record) bool { return len(r.Units) == 0 })
 }
