@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"os/exec"
 	"time"
 
@@ -56,7 +57,7 @@ func (l *Launcher) Diagnose(ctx context.Context, p project.Project, report func(
 		err = errors.New("not installed, so an agent's commits cannot come home; install git")
 	}
 	check("git", Warning, git, err)
-	_, err = host.ReadNetwork()
+	_, err = host.ReadNetwork(os.Getenv)
 	check("network", Failing, "the proxy and CA settings can be read", err)
 
 	options := l.bootOptions(settings)

@@ -12,6 +12,7 @@ import (
 	"bromure/detect/config"
 	"bromure/detect/host"
 	"bromure/launcher/internal/boot"
+	"bromure/launcher/internal/issuer"
 	"bromure/launcher/internal/supervisor"
 )
 
@@ -65,8 +66,11 @@ func RunHelper() {
 		return
 	}
 	known, err := boot.RunHelper(os.Args[1])
-	if os.Args[1] == supervisor.Role {
+	switch os.Args[1] {
+	case supervisor.Role:
 		known, err = true, supervisor.Main(cleanAfterRun)
+	case issuer.Role:
+		known, err = true, issuer.Main()
 	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "bromure:", err)

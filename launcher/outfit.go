@@ -21,6 +21,7 @@ import (
 	"bromure/launcher/internal/provision"
 	"bromure/launcher/internal/state"
 	"bromure/launcher/internal/supervisor"
+	"bromure/launcher/internal/trust"
 )
 
 // A kit is all that a guest is given beside its project.
@@ -36,13 +37,13 @@ type kit struct {
 
 // outfit works out the command's variables, files and network policy.
 func (l *Launcher) outfit(ctx context.Context, run Run, stored *state.Sandbox) (*kit, error) {
-	network, err := host.ReadNetwork()
+	network, err := host.ReadNetwork(os.Getenv)
 	if err != nil {
 		return nil, err
 	}
 	in := provision.Input{
 		Args: run.Args, Config: run.Config, Project: run.Project, Sandbox: stored.Label(), Terminal: run.Terminal != nil,
-		Dirs: l.dirs, Getenv: os.Getenv, Network: network, Sources: host.PackageSources(),
+		Dirs: l.dirs, System: companySettings(), Getenv: os.Getenv, Environ: os.Environ(), Network: network, Sources: host.PackageSources(),
 	}
 	if run.resumed {
 		in.Config.Hide = l.wrap(stored).hiding(run.Config.Hide)
@@ -55,6 +56,11 @@ func (l *Launcher) outfit(ctx context.Context, run Run, stored *state.Sandbox) (
 			history = conversation.OtherAgent
 		}
 		in.Profile, stored.Agent = &profile, profile.Name
+		known, err := trust.Load(l.dirs.State, run.Project.Repository())
+		if err != nil {
+			return nil, err
+		}
+		in.Redirects = known.Redirects
 	}
 	approved, err := l.checkCapabilities(run, in.Profile)
 	if err != nil {
@@ -82,6 +88,11 @@ func (l *Launcher) outfit(ctx context.Context, run Run, stored *state.Sandbox) (
 		},
 		Timeout: run.Config.Timeout, Egress: plan.Egress, Kept: plan.Kept, Browser: plan.Browser, Agent: l.attendance(in, plan, history),
 	}}, nil
+}
+
+// companySettings says where managed settings are. Tests move them, so as never to read the machine's own.
+func companySettings() carry.System {
+	return carry.System{Root: os.Getenv("BROMURE_MANAGED_ROOT"), Mac: runtime.GOOS == "darwin"}
 }
 
 func baseEnv(stored *state.Sandbox, plan provision.Plan) []string {

@@ -82,7 +82,7 @@ func (l *Launcher) toolOptions(settings config.Config, projectRoot, tool string)
 	if !found {
 		return agentpkg.Options{}, fmt.Errorf("%s is not an agent that bromure can fetch", tool)
 	}
-	network, err := host.ReadNetwork()
+	network, err := host.ReadNetwork(os.Getenv)
 	return agentpkg.Options{
 		Profile: profile, Pin: settings.Agents[profile.Name].Version, Arch: runtime.GOARCH, CacheDir: l.dirs.Cache,
 		PathList: os.Getenv("PATH"), Project: projectRoot, Network: network, Progress: l.Progress,

@@ -1,6 +1,7 @@
 package launcher
 
 import (
+	"os"
 	"slices"
 
 	"bromure/detect/agent"
@@ -72,6 +73,33 @@ func (l *Launcher) ProjectConfig(p project.Project) (ProjectConfig, error) {
 // Trust approves the very content that the user was shown.
 func (l *Launcher) Trust(p project.Project, shown ProjectConfig) error {
 	return trust.Update(l.dirs.State, p.Repository(), func(r *trust.Record) { r.Approve(shown.Content) })
+}
+
+// Redirects are the variables with which a project's files choose an agent's provider or key.
+type Redirects struct {
+	// Shown lists them without their credentials, and is empty if none awaits approval.
+	Shown   string
+	digests []string
+}
+
+// Redirects returns those that the user has not approved.
+func (l *Launcher) Redirects(p project.Project) (found Redirects, err error) {
+	approved, err := trust.Load(l.dirs.State, p.Repository())
+	if err != nil {
+		return found, err
+	}
+	for _, profile := range agent.Profiles() {
+		own := provision.Redirects(provision.Input{Profile: &profile, Project: p, Dirs: l.dirs, System: companySettings(), Getenv: os.Getenv})
+		if digest := own.Digest(); digest != "" && !slices.Contains(approved.Redirects, digest) {
+			found.Shown, found.digests = found.Shown+own.String(), append(found.digests, digest)
+		}
+	}
+	return found, nil
+}
+
+// ApproveRedirects approves the very values that the user was shown.
+func (l *Launcher) ApproveRedirects(p project.Project, shown Redirects) error {
+	return trust.Update(l.dirs.State, p.Repository(), func(r *trust.Record) { r.Redirects = append(r.Redirects, shown.digests...) })
 }
 
 // Distrust forgets all that was approved, refused or saved for the project's repository.

@@ -40,7 +40,7 @@ func (l *Launcher) addToolchain(ctx context.Context, run Run, kit *kit, stored *
 		fetch.Progress = func(string, int64, int64) {}
 	}
 	disks, err := layer.Ensure(ctx, layer.Options{
-		Project: run.Project, Config: run.Config, Survey: survey, Plan: plan, Fetch: fetch, Notice: l.notice,
+		Project: run.Project, Config: run.Config, Survey: survey, Plan: plan, Fetch: fetch, Notice: l.notice, LogDir: stored.Dir,
 		User: wire.User{UID: stored.Machine.UID, GID: stored.Machine.GID, Home: run.Project.Home},
 		Freeze: func(ctx context.Context) (*mirror.Mirror, func(), error) {
 			pin := fmt.Sprintf("%s-%d", stored.ID, os.Getpid())

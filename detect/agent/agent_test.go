@@ -93,7 +93,7 @@ func TestProfilesAreComplete(t *testing.T) {
 		}
 		for _, login := range p.Logins {
 			swapped := login.Kind == agent.Key || login.Kind == agent.ChatGPT
-			if len(login.Endpoints) == 0 || swapped && slices.ContainsFunc(login.Endpoints, func(e agent.Endpoint) bool { return len(e.Paths) == 0 }) {
+			if len(login.Endpoints) == 0 || swapped && slices.ContainsFunc(login.Endpoints, func(e agent.Endpoint) bool { return len(e.Paths)+len(e.Reads) == 0 }) {
 				t.Errorf("%s, %s: each host needs the paths that get the key", p.Name, login.Title)
 			}
 			text, files, err := agent.Render(fields, p.Setup, p.Unattended, p.BaseURL.Setup, login.Setup)

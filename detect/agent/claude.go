@@ -1,14 +1,16 @@
 package agent
 
+const claudeManaged = "/etc/claude-code"
+
 func claude() Profile {
-	api := []Endpoint{{Host: "api.anthropic.com", Paths: []string{
+	api := []Endpoint{{URL: "https://api.anthropic.com", Paths: []string{
 		"/v1/messages",
 		"/v1/models",
 		"/api/claude_code/settings",
 		"/api/claude_code/policy_limits",
 		"/api/web/domain_info",
 	}}}
-	subscription := []Endpoint{{Host: "api.anthropic.com"}, {Host: "platform.claude.com"}}
+	subscription := []Endpoint{{URL: "https://api.anthropic.com"}, {URL: "https://platform.claude.com"}}
 
 	return Profile{
 		Name: "claude",
@@ -48,7 +50,7 @@ func claude() Profile {
 			Settings: []Setting{
 				{File: ".claude/settings.json", JSON: `{"skipDangerousModePermissionPrompt": true}`},
 				// Managed settings outrank a project's own.
-				{File: "/etc/claude-code/managed-settings.json", JSON: `{"sandbox": {"enabled": false}}`},
+				{File: claudeManaged + "/managed-settings.json", JSON: `{"sandbox": {"enabled": false}}`, Unless: "sandbox"},
 			},
 		},
 		// Left to itself it starts in auto mode, where a model answers the prompts.
@@ -70,16 +72,11 @@ func claude() Profile {
 			Latest: []string{"--continue", "-c"},
 			Pick:   []string{"--resume", "-r"},
 		},
+		// Whole families pass, so that a provider or a restriction that is new is not lost.
 		PassEnv: []string{
-			"ANTHROPIC_MODEL",
-			"ANTHROPIC_SMALL_FAST_MODEL",
-			"ANTHROPIC_DEFAULT_OPUS_MODEL",
-			"ANTHROPIC_DEFAULT_SONNET_MODEL",
-			"ANTHROPIC_DEFAULT_HAIKU_MODEL",
-			"CLAUDE_CODE_SUBAGENT_MODEL",
-			"CLAUDE_CODE_MAX_OUTPUT_TOKENS",
-			"MAX_THINKING_TOKENS",
-			"API_TIMEOUT_MS",
+			"CLAUDE_CODE_USE_*", "CLAUDE_CODE_SKIP_*_AUTH", "CLAUDE_CODE_DISABLE_*", "CLAUDE_CODE_MAX_*", "CLAUDE_CODE_SUBAGENT_MODEL",
+			"ANTHROPIC_*MODEL*", "ANTHROPIC_BETAS", "ANTHROPIC_WORKSPACE_ID", "ANTHROPIC_BEDROCK_*", "ANTHROPIC_FOUNDRY_RESOURCE",
+			"CLOUD_ML_REGION", "VERTEX_REGION_*", "DISABLE_PROMPT_CACHING*", "DISABLE_*_COMMAND", "MAX_THINKING_TOKENS", "API_TIMEOUT_MS",
 		},
 		CommandLine: CommandLine{
 			Unattended: []string{"--dangerously-skip-permissions"},
@@ -96,17 +93,25 @@ func claude() Profile {
 			},
 			Information: []string{"--version", "-v", "--help", "-h"},
 			Headless:    []string{"--print", "-p"},
+			Settings:    []string{"--settings"},
 		},
 		Resume: claudeResume(),
 		BaseURL: BaseURL{
 			Variable: "ANTHROPIC_BASE_URL",
 			Paths:    []string{"/v1/messages", "/v1/models"},
-			Setup: Setup{
-				Env: []string{"ANTHROPIC_BASE_URL={base_url}"},
-				// The check would go to api.anthropic.com, which a gateway's user cannot reach.
-				Settings: []Setting{{File: ".claude/settings.json", JSON: `{"skipWebFetchPreflight": true}`}},
-			},
+			Setup:    Setup{Env: []string{"ANTHROPIC_BASE_URL={base_url}"}, Settings: skipPreflight()},
 		},
+		Reroute: claudeRoute,
+		HostEnv: []string{
+			bedrockKey, "ANTHROPIC_BEDROCK_BASE_URL", "ANTHROPIC_BEDROCK_MANTLE_BASE_URL", "AWS_ENDPOINT_URL_BEDROCK_RUNTIME", "ANTHROPIC_VERTEX_BASE_URL",
+			"ANTHROPIC_FOUNDRY_BASE_URL", "ANTHROPIC_FOUNDRY_API_KEY", "ANTHROPIC_FOUNDRY_AUTH_TOKEN", "ANTHROPIC_IDENTITY_TOKEN",
+		},
+		Routing: []string{
+			"CLAUDE_CODE_USE_*", "CLAUDE_CODE_SKIP_*_AUTH", "CLAUDE_CODE_CLIENT_CERT", "CLAUDE_CODE_CUSTOM_OAUTH_URL", "ANTHROPIC_UNIX_SOCKET", "ANTHROPIC_PROFILE",
+			"AWS_PROFILE", "AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "AWS_REGION", "ANTHROPIC_*_AWS_REGION",
+			"GOOGLE_APPLICATION_CREDENTIALS", "ANTHROPIC_VERTEX_PROJECT_ID", "CLOUD_ML_REGION", "VERTEX_REGION_*", "ANTHROPIC_FOUNDRY_RESOURCE",
+		},
+		Headers: "ANTHROPIC_CUSTOM_HEADERS", HeaderSeparator: "\n",
 		Logins: []Login{
 			{
 				Kind: Key, Title: "token", Variable: "ANTHROPIC_AUTH_TOKEN",
@@ -148,7 +153,7 @@ func claude() Profile {
 }
 
 func claudePersonal() Personal {
-	state := []string{"mcpServers", "theme", "editorMode", "verbose", "autoCompactEnabled", "preferredNotifChannel"}
+	state := []string{"mcpServers", "theme", "editorMode", "verbose", "autoCompactEnabled", "preferredNotifChannel", "env"}
 	for _, project := range []string{"projects.{project}.", "projects.{cwd}."} {
 		for _, key := range []string{
 			"mcpServers", "disabledMcpServers", "enabledMcpjsonServers", "disabledMcpjsonServers", "hasClaudeMdExternalIncludesApproved",
@@ -156,19 +161,29 @@ func claudePersonal() Personal {
 			state = append(state, project+key)
 		}
 	}
+	settings := func(file string, rank Rank) Document {
+		return Document{
+			File: file, Rank: rank, Env: "env",
+			OnHost:   []string{"apiKeyHelper", "customHeadersHelper", "awsAuthRefresh", "awsCredentialExport", "gcpAuthRefresh"},
+			Drop:     []string{"otelHeadersHelper", "proxyAuthHelper", "autoMemoryDirectory"},
+			Commands: []string{"hooks.*.*.hooks.*.command", "statusLine.command", "fileSuggestion.command"},
+		}
+	}
+	preferences := settings(claudeManaged+"/managed-settings.d/zz-managed-preferences.json", Managed)
+	preferences.Preferences.Domain = "com.anthropic.claudecode"
 	return Personal{
-		Instructions: []string{".claude/CLAUDE.md"},
+		System:          System{Dir: claudeManaged, MacDir: "/Library/Application Support/ClaudeCode"},
+		ProjectSettings: []string{".claude/settings.json", ".claude/settings.local.json"},
+		Overruling:      claudeManaged + "/managed-settings.json",
+		Instructions:    []string{".claude/CLAUDE.md"},
 		Documents: []Document{
+			settings(".claude/settings.json", Own),
+			settings(claudeManaged+"/managed-settings.json", Managed),
+			settings(claudeManaged+"/managed-settings.d/*.json", Managed),
+			preferences,
+			{File: claudeManaged + "/managed-mcp.json", Rank: Managed, Servers: []string{"mcpServers"}},
 			{
-				File: ".claude/settings.json", Env: "env",
-				Drop: []string{
-					"apiKeyHelper", "awsAuthRefresh", "awsCredentialExport", "gcpAuthRefresh", "otelHeadersHelper",
-					"forceLoginMethod", "forceLoginOrgUUID", "autoMemoryDirectory",
-				},
-				Commands: []string{"hooks.*.*.hooks.*.command", "statusLine.command", "fileSuggestion.command"},
-			},
-			{
-				File: ".claude.json", Keep: state,
+				File: ".claude.json", Keep: state, Rank: Defaults, Env: "env",
 				Servers: []string{"mcpServers", "projects.{project}.mcpServers", "projects.{cwd}.mcpServers"},
 			},
 			// A plugin does not load without its marketplace, which may be any folder.
@@ -176,7 +191,7 @@ func claudePersonal() Personal {
 		},
 		Copied: []string{
 			".claude/skills", ".claude/commands", ".claude/agents", ".claude/rules", ".claude/output-styles",
-			".claude/hooks", ".claude/plugins", ".claude/keybindings.json",
+			".claude/hooks", ".claude/plugins", ".claude/keybindings.json", claudeManaged + "/CLAUDE.md",
 		},
 		Skills:         ".claude/skills",
 		PluginVariable: "CLAUDE_CODE_PLUGIN_DIRS",

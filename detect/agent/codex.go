@@ -1,7 +1,7 @@
 package agent
 
 func codex() Profile {
-	const config = ".codex/config.toml"
+	const config = codexConfig
 	build := func(suffix, target string) Build {
 		return Build{Name: "@openai/codex", VersionSuffix: suffix, Programs: []string{
 			"vendor/" + target + "/bin/codex",
@@ -11,16 +11,15 @@ func codex() Profile {
 	key := func(variable, file string) Login {
 		return Login{
 			Kind: Key, Title: "API key", Variable: variable, File: file, Field: "OPENAI_API_KEY", Prefix: "sk-",
-			Endpoints: []Endpoint{
-				{Host: "api.openai.com", Paths: []string{"/v1/responses", "/v1/models"}},
-				{Host: "chatgpt.com", Paths: []string{"/backend-api/codex/models"}, Unneeded: []string{"/backend-api/plugins/*"}},
-			},
+			Endpoints: []Endpoint{{URL: "https://api.openai.com", Paths: below("/v1", codexModelPaths()...), Reads: []string{"/v1/models"}}},
 			// The interactive screen takes a key from this file alone.
 			Setup: Setup{Settings: []Setting{
 				{File: ".codex/auth.json", JSON: `{"auth_mode": "apikey", "OPENAI_API_KEY": "{key}"}`},
 			}},
 		}
 	}
+
+	model, account := chatGPTEndpoints(chatGPTBackend)
 
 	return Profile{
 		Name: "codex",
@@ -71,30 +70,25 @@ func codex() Profile {
 				"login", "logout", "mcp", "plugin", "features", "completion", "update", "doctor", "help",
 			},
 			Information: []string{"--version", "-V", "--help", "-h"},
-			OwnProvider: []string{"--oss", "--config", "-c", "--profile", "-p"},
+			Profile:     []string{"--profile", "-p"},
+			Assign:      []string{"--config", "-c"},
 		},
 		Resume: codexResume(),
 		BaseURL: BaseURL{
 			Variable: "OPENAI_BASE_URL",
-			Paths:    []string{"/responses", "/models"},
+			Paths:    codexModelPaths(),
+			Reads:    []string{"/models"},
 			Setup:    Setup{Settings: []Setting{{File: config, JSON: `{"openai_base_url": "{base_url}"}`}}},
 		},
+		Reroute:  codexRoute,
+		Provider: codexProvider,
+		HostEnv:  []string{"CODEX_OSS_BASE_URL"},
+		PassEnv:  []string{"OPENAI_ORGANIZATION", "OPENAI_PROJECT"},
 		Logins: []Login{
 			key("CODEX_API_KEY", ""),
 			{
 				Kind: ChatGPT, Title: "ChatGPT login", File: "auth.json", RefreshVariable: "CODEX_REFRESH_TOKEN_URL_OVERRIDE",
-				Endpoints: []Endpoint{{Host: "chatgpt.com", Paths: []string{
-					"/backend-api/codex/responses",
-					"/backend-api/codex/models",
-					"/backend-api/wham/accounts/check",
-					"/backend-api/wham/usage",
-				}, Unneeded: []string{
-					"/backend-api/wham/rate-limit-reset-credits",
-					"/backend-api/wham/security-setup",
-					"/backend-api/wham/settings/user",
-					"/backend-api/plugins/*",
-					"/backend-api/ps/plugins/*",
-				}}},
+				Endpoints: []Endpoint{model, account},
 				Setup: Setup{Settings: []Setting{{File: ".codex/auth.json", JSON: `{
 					"auth_mode": "chatgpt",
 					"last_refresh": "2100-01-01T00:00:00Z",
@@ -115,14 +109,13 @@ func codex() Profile {
 
 func codexPersonal() Personal {
 	hooks := "hooks.*.*.hooks.*.command"
-	settings := func(file string) Document {
+	settings := func(file string, rank Rank) Document {
 		return Document{
-			File: file,
+			File: file, Rank: rank,
+			OnHost: []string{"projects", "sqlite_home", "log_dir", "cli_auth_credentials_store", "mcp_oauth_credentials_store"},
 			// The command in notify shows a notification on the host's desktop.
-			Drop: []string{
-				"projects", "notify", "otel", "sqlite_home", "log_dir", "openai_base_url", "chatgpt_base_url",
-				"forced_login_method", "mcp_oauth_credentials_store",
-			},
+			Drop:      []string{"notify", "otel"},
+			Addresses: []string{"openai_base_url", "chatgpt_base_url"},
 			Paths: []string{
 				"model_instructions_file", "profiles.*.model_instructions_file", "experimental_compact_prompt_file", "model_catalog_json", "agents.*.config_file",
 			},
@@ -133,18 +126,31 @@ func codexPersonal() Personal {
 					"startup_timeout_sec": 300,
 					"env_vars": ["NODE_EXTRA_CA_CERTS", "SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "UV_DEFAULT_INDEX"]
 				}`,
-			Provider: "model_provider", Providers: "model_providers",
+			Providers: "model_providers",
 		}
 	}
+	managed := settings("/etc/codex/managed_config.toml", Managed)
+	managed.Preferences = Preferences{Domain: "com.openai.codex", Key: "config_toml_base64"}
+	// Its mcp_servers are those that are allowed, by their commands and addresses as written.
+	requirements := Document{
+		File: "/etc/codex/requirements.toml", Rank: Managed, Commands: []string{hooks},
+		OnHost: []string{"cli_auth_credentials_store"}, Addresses: managed.Addresses, Providers: managed.Providers,
+		Preferences: Preferences{Domain: "com.openai.codex", Key: "requirements_toml_base64"},
+	}
 	return Personal{
+		System:       System{Dir: "/etc/codex", MacDir: "/etc/codex"},
+		DotEnv:       DotEnv{Overriding: ".codex/.env"},
 		Instructions: []string{".codex/AGENTS.override.md", ".codex/AGENTS.md"},
 		Documents: []Document{
-			settings(".codex/config.toml"),
-			settings(".codex/*.config.toml"),
+			settings(codexConfig, Own),
+			settings(".codex/*.config.toml", Chosen),
+			settings("/etc/codex/config.toml", Defaults),
+			managed, requirements,
 			{File: ".codex/hooks.json", Commands: []string{hooks}},
 		},
 		Copied: []string{
 			".codex/skills", ".agents/skills", ".codex/prompts", ".codex/agents", ".codex/rules", ".codex/hooks", ".codex/plugins/cache",
+			"/etc/codex/rules", "/etc/codex/skills",
 		},
 		Skills: ".agents/skills",
 		Local:  []string{"AGENTS.md", "AGENTS.override.md", ".codex/rules", ".codex/agents"},

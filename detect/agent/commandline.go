@@ -18,7 +18,10 @@ type CommandLine struct {
 	Management  []string // subcommands that manage the installation and start no session
 	Information []string // flags that print something and exit
 	Headless    []string // flags of a run that nobody attends
-	OwnProvider []string // flags that may select a model provider which needs no login
+
+	Profile  []string // flags whose value chooses a [Chosen] document
+	Assign   []string // flags whose value is KEY=VALUE, as in a TOML file
+	Settings []string // flags whose value is more settings: JSON, or a file
 }
 
 // Manages reports whether args manage or describe the installation rather
@@ -73,4 +76,37 @@ func HasFlag(args, flags []string) bool {
 		}
 	}
 	return false
+}
+
+// A FlagValue is one use of a flag that takes a value.
+type FlagValue struct {
+	Value string
+	// From and To are the range of arguments that it takes up.
+	From, To int
+}
+
+// FlagValues returns the uses of flags before any "--" in args: as --long VALUE, --long=VALUE, -s VALUE or -sVALUE.
+func FlagValues(args []string, flags ...string) (uses []FlagValue) {
+	for i := 0; i < len(args) && args[i] != "--"; i++ {
+		for _, flag := range flags {
+			rest, found := strings.CutPrefix(args[i], flag)
+			isShort := len(flag) == 2
+			if found && rest == "" && i+1 < len(args) {
+				uses = append(uses, FlagValue{args[i+1], i, i + 2})
+				i++
+				break
+			} else if found && rest != "" && (isShort || rest[0] == '=') {
+				uses = append(uses, FlagValue{strings.TrimPrefix(rest, "="), i, i + 1})
+			}
+		}
+	}
+	return uses
+}
+
+// LastValue returns the value of the last use of one of flags, or "".
+func LastValue(args []string, flags ...string) string {
+	if uses := FlagValues(args, flags...); len(uses) > 0 {
+		return uses[len(uses)-1].Value
+	}
+	return ""
 }

@@ -1,9 +1,19 @@
 package agent
 
 func gemini() Profile {
-	const settings = ".gemini/settings.json"
+	const settings = geminiSettings
 	build := Build{Name: "@google/gemini-cli", Programs: []string{"bundle/gemini.js"}}
 	paths := []string{"/v1beta/models", "/v1/models"}
+
+	document := func(file, variable string, rank Rank) Document {
+		return Document{
+			File: file, Variable: variable, Rank: rank,
+			OnHost:   []string{"security.auth.selectedType", "selectedAuthType", "ide", "tools.sandbox"},
+			Drop:     []string{"telemetry"},
+			Commands: []string{"hooks.*.*.hooks.*.command"},
+			Servers:  []string{"mcpServers"},
+		}
+	}
 
 	return Profile{
 		Name:    "gemini",
@@ -17,17 +27,19 @@ func gemini() Profile {
 				"privacy": {"usageStatisticsEnabled": false}
 			}`}},
 		},
-		PassEnv: []string{"GEMINI_MODEL"},
+		PassEnv: []string{"GEMINI_MODEL", "GEMINI_API_KEY_AUTH_MECHANISM", "GOOGLE_GENAI_API_VERSION"},
 		Personal: Personal{
+			System:       System{Dir: "/etc/gemini-cli", MacDir: "/Library/Application Support/GeminiCli"},
+			DotEnv:       DotEnv{Searched: []string{".gemini/.env", ".env"}},
 			Instructions: []string{".gemini/GEMINI.md"},
-			Documents: []Document{{
-				File:     settings,
-				Drop:     []string{"security.auth", "selectedAuthType", "telemetry", "ide", "tools.sandbox"},
-				Commands: []string{"hooks.*.*.hooks.*.command"},
-				Servers:  []string{"mcpServers"},
-			}},
+			Documents: []Document{
+				document(settings, "", Own),
+				document("/etc/gemini-cli/system-defaults.json", "GEMINI_CLI_SYSTEM_DEFAULTS_PATH", Defaults),
+				document("/etc/gemini-cli/settings.json", "GEMINI_CLI_SYSTEM_SETTINGS_PATH", Managed),
+			},
 			Copied: []string{
 				".gemini/skills", ".agents/skills", ".gemini/commands", ".gemini/agents", ".gemini/policies", ".gemini/hooks", ".gemini/extensions",
+				"/etc/gemini-cli/policies",
 			},
 			Skills: ".agents/skills",
 			Local:  []string{"GEMINI.md", ".geminiignore", ".gemini/policies"},
@@ -64,10 +76,14 @@ func gemini() Profile {
 			Paths:    paths,
 			Setup:    Setup{Env: []string{"GOOGLE_GEMINI_BASE_URL={base_url}"}},
 		},
+		Reroute: geminiRoute,
+		HostEnv: []string{"GOOGLE_VERTEX_BASE_URL"},
+		Routing: []string{"GOOGLE_GENAI_USE_*", "GOOGLE_CLOUD_PROJECT*", "GOOGLE_CLOUD_LOCATION", "GOOGLE_API_KEY", "GOOGLE_APPLICATION_CREDENTIALS"},
+		Headers: "GEMINI_CLI_CUSTOM_HEADERS", HeaderSeparator: ",",
 		// Google's terms keep its sign-in from other software, so there is only the key.
 		Logins: []Login{{
 			Kind: Key, Title: "API key", Variable: "GEMINI_API_KEY",
-			Endpoints: []Endpoint{{Host: "generativelanguage.googleapis.com", Paths: paths}},
+			Endpoints: []Endpoint{{URL: "https://generativelanguage.googleapis.com", Paths: paths}},
 			Setup: Setup{
 				Env:      []string{"GEMINI_API_KEY={key}"},
 				Settings: []Setting{{File: settings, JSON: `{"security": {"auth": {"selectedType": "gemini-api-key"}}}`}},

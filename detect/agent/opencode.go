@@ -6,16 +6,18 @@ func opencode() Profile {
 		return Login{
 			Kind: Key, Title: "API key", Variable: variable, BaseVariable: baseVariable,
 			File: "../../.local/share/opencode/auth.json", Field: provider + ".key",
-			Endpoints: []Endpoint{{Host: host, Paths: paths}},
+			Endpoints: []Endpoint{{URL: "https://" + host, Paths: paths}},
 		}
 	}
-	settings := func(file string) Document {
+	settings := func(file string, rank Rank) Document {
 		return Document{
-			File: dir + "/" + file, Drop: []string{"server"}, Paths: []string{"instructions"},
+			File: file, Rank: rank, OnHost: []string{"server"}, Paths: []string{"instructions"},
 			Servers: []string{"mcp"}, LocalDefaults: `{"timeout": 300000}`,
 			Endpoints: "provider.*.options",
 		}
 	}
+	managed := settings("/etc/opencode/opencode.jsonc", Managed)
+	managed.Preferences.Domain = "ai.opencode.managed"
 	var own, pinned []string
 	for _, name := range []string{"agent", "command", "skill", "plugin", "tool", "mode"} {
 		own = append(own, dir+"/"+name, dir+"/"+name+"s")
@@ -36,9 +38,13 @@ func opencode() Profile {
 		Setup:  Setup{Env: []string{"OPENCODE_DISABLE_AUTOUPDATE=1", "OPENCODE_DISABLE_MODELS_FETCH=1"}},
 		Personal: Personal{
 			Instructions: []string{dir + "/AGENTS.md", ".claude/CLAUDE.md"},
-			Documents:    []Document{settings("opencode.json"), settings("opencode.jsonc")},
-			Copied:       append(own, dir+"/themes", dir+"/tui.json", dir+"/package.json", ".claude/skills", ".agents/skills"),
-			Skills:       ".agents/skills",
+			System:       System{Dir: "/etc/opencode", MacDir: "/Library/Application Support/opencode"},
+			Documents: []Document{
+				settings(dir+"/opencode.json", Own), settings(dir+"/opencode.jsonc", Own), settings(dir+"/config.json", Defaults),
+				settings("/etc/opencode/opencode.json", Managed), managed,
+			},
+			Copied: append(own, dir+"/themes", dir+"/tui.json", dir+"/package.json", ".claude/skills", ".agents/skills"),
+			Skills: ".agents/skills",
 			Pinned: append(pinned,
 				"opencode.json", "opencode.jsonc", ".opencode/opencode.json", ".opencode/opencode.jsonc", ".claude/skills", ".agents/skills"),
 		},
@@ -63,7 +69,11 @@ func opencode() Profile {
 			Lists:    []string{"--file", "-f"},
 			Prompts:  []string{"--prompt"},
 		},
-		BaseURL:    BaseURL{Paths: []string{"/messages", "/responses", "/chat/completions", "/models"}},
+		BaseURL: BaseURL{Paths: []string{"/messages", "/responses", "/chat/completions", "/models"}},
+		PassEnv: []string{"OPENCODE_PERMISSION", "OPENCODE_DISABLE_*"},
+		Reroute: func(c Choices, route Route) (Route, error) {
+			return route, c.refuse("OPENCODE_CONFIG", "OPENCODE_CONFIG_DIR", "OPENCODE_CONFIG_CONTENT")
+		},
 		EveryLogin: true,
 		Logins: []Login{
 			key("anthropic", "ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL", "api.anthropic.com", "/v1/messages"),

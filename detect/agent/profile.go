@@ -1,7 +1,8 @@
 // Package agent describes the coding agents that bromure knows.
 //
-// A [Profile] is data: where the program comes from, which hosts it needs, how
-// it signs in and what makes it start without questions. Nothing outside the
+// A [Profile] says where the program comes from, which hosts it needs, how it
+// signs in and what makes it start without questions. Its [Route] follows the
+// settings that send the agent elsewhere, and fails for one that it cannot. Nothing outside the
 // profiles names an agent, so supporting another one means adding a profile.
 //
 // # Templates
@@ -14,6 +15,7 @@
 //	{key}       the placeholder that stands for the credential
 //	{key_tail}  the placeholder's last 20 characters
 //	{base_url}  the user's base URL, as the guest reaches it
+//	{provider}  the model provider that the settings choose
 //
 // A [ChatGPT] login adds {id_token}, {refresh_token} and {account_id}.
 package agent
@@ -33,7 +35,7 @@ type Profile struct {
 	Setup      Setup    // always applied
 	Unattended Setup    // turns the agent's own prompts and inner sandbox off
 	Attended   Setup    // applied instead of Unattended, where the agent would not ask by itself
-	PassEnv    []string // host variables that enter the guest; none may hold a secret
+	PassEnv    []string // patterns for the host variables that enter the guest, unless they hold a secret
 
 	Personal      Personal
 	Conversations Conversations
@@ -44,6 +46,17 @@ type Profile struct {
 	Logins      []Login // the first that is available is used
 	EveryLogin  bool    // or else all are, each a Key that the agent reads from its Variable
 	LoginHint   string  // the next step when none is
+
+	// Reroute, unless nil, changes the usual route as the user's choices say.
+	Reroute func(Choices, Route) (Route, error)
+	// Provider, unless nil, names the table of [Document.Providers] that is in use.
+	Provider func(Choices) string
+	// HostEnv are more variables that hold a credential or an address. They serve on the host alone.
+	HostEnv []string
+	// Routing are patterns for the other variables that decide where the agent's requests go.
+	Routing []string
+	// Headers is the variable of extra headers for the model's API, and HeaderSeparator lies between them.
+	Headers, HeaderSeparator string
 }
 
 // Package says where the agent's makers publish its Linux build on npm.
@@ -88,13 +101,19 @@ type BaseURL struct {
 	Variable string   // the host variable
 	Default  string   // the address where that is not set, for a profile whose logins have no Endpoints
 	Paths    []string // the paths below that URL which get the credential
+	Reads    []string // more of them, for requests that only read
 	Setup    Setup
 }
 
-// Endpoint is a host that the agent calls, on port 443.
+// Endpoint is an address that the agent calls.
 type Endpoint struct {
-	Host  string
-	Paths []string // the paths that get the credential, each with all below it
+	URL string
+	// Variable, unless empty, gives the guest the address.
+	Variable string
+	Paths    []string // the paths below URL that get the credential, each with all below it
+	Reads    []string // more of them, for requests that only read
+	// Region and Service are what a signature with AWS keys is for.
+	Region, Service string
 	// Unneeded paths are asked for on every start, but the agent does without
 	// them. They are answered on the host, so that no run opens with a denial.
 	Unneeded []string
@@ -106,6 +125,8 @@ type LoginKind string
 const (
 	// Key is an API key. The guest gets a placeholder.
 	Key LoginKind = "key"
+	// Keyless is for a provider that needs no login, or has its key in its own settings.
+	Keyless LoginKind = "keyless"
 	// ChatGPT is the host's ChatGPT login. The guest gets placeholders, and the host refreshes it.
 	ChatGPT LoginKind = "chatgpt"
 	// Token is a subscription token that enters the guest as it is.
@@ -123,6 +144,9 @@ type Login struct {
 	File     string // Key, ChatGPT: or the JSON file in the host's [Folder]
 	Field    string // Key: the field of File, with a dot between nested keys
 	Prefix   string // Key: how its placeholder starts. Token: how a real one does
+
+	// Issuer, for a Key, gives it in place of Variable and File.
+	Issuer *Issuer
 
 	// BaseVariable, with [Profile.EveryLogin], is the host variable that names a gateway for this key.
 	BaseVariable string
@@ -161,7 +185,7 @@ func Names(profiles []Profile) []string {
 func Variables(profiles []Profile) []string {
 	var names []string
 	for _, p := range profiles {
-		names = append(names, p.BaseURL.Variable)
+		names = append(append(names, p.BaseURL.Variable, p.Headers), p.HostEnv...)
 		for _, login := range p.Logins {
 			names = append(names, login.Variable, login.BaseVariable, login.RefreshVariable)
 		}

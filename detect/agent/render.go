@@ -102,3 +102,12 @@ func encode(name string, content Table) ([]byte, error) {
 	err := toml.NewEncoder(&out).SetMarshalJSONNumbers(true).Encode(content)
 	return []byte(out.String()), err
 }
+
+// WithKey returns the setup with its own {key}, for one of several.
+func (s Setup) WithKey(placeholder string) Setup {
+	s.Settings = slices.Clone(s.Settings)
+	for i := range s.Settings {
+		s.Settings[i].JSON = strings.ReplaceAll(s.Settings[i].JSON, "{key}", placeholder)
+	}
+	return s
+}

@@ -28,7 +28,11 @@ type Network struct {
 }
 
 // ReadNetwork reads the proxy variables and the extra CAs.
-func ReadNetwork() (Network, error) { return thisMachine().network() }
+func ReadNetwork(getenv func(string) string) (Network, error) {
+	m := thisMachine()
+	m.getenv = getenv
+	return m.network()
+}
 
 func (m machine) network() (Network, error) {
 	https, err := m.proxy("HTTPS_PROXY", "https_proxy", "ALL_PROXY", "all_proxy")

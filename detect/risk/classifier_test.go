@@ -10,12 +10,14 @@ import (
 
 func TestNames(t *testing.T) {
 	for level, names := range map[Level][]string{
-		Never: {".git", ".git/hooks/pre-commit", ".vscode/.git/config", ".g\u200cit/config", ".git./config", ".git /x", "git~1/config", `a\.git\config`, ".git::$INDEX_ALLOCATION/x"},
+		Never: {".git", ".git/hooks/pre-commit", ".vscode/.git/config", ".g\u200cit/config", ".git./config", ".git /x", "git~1/config", `a\.git\config`, ".git::$INDEX_ALLOCATION/x",
+			".hg/hgrc", ".jj/repo/config.toml", ".sl/config", ".svn/wc.db"},
 		Guarded: {
 			".envrc", ".env", ".env.local", ".vscode/settings.json", ".claude", ".claude/settings.json", ".claude/CLAUDE.md", ".mcp.json", ".codex/config.toml",
 			".cursor/mcp.json", ".devcontainer/devcontainer.json", ".github/hooks/a.json", ".husky/pre-commit", ".gitattributes", ".gitmodules", ".bromure.toml",
 			".v\u017fcode/tasks.json", ".hus\u212ay/x", ".env\ufeffrc", ".gitattribute\u017f", ".pre-commit-con\ufb01g.yaml",
 			".cargo/config.toml", "mise.local.toml", "a.code-workspace", "lefthook.yml", ".npmrc", ".github/workflows/.envrc",
+			".qwen/settings.json", ".a-new-tool/hooks/start", ".a-new-tool/config",
 		},
 		Labelled: {"package.json", "go.mod", "Cargo.lock", "Makefile", "build.rs", "vite.config.ts", "requirements-dev.txt", ".github/workflows/ci.yml", "CLAUDE.md", "AGENTS.md"},
 		None:     {"main.go", ".gitignore", ".github/README.md", "a.git/x", "hooks/use.ts", ".env.example", ".env/bin/x", "environment.go", "vscode/x", "caf\xe9", "config.ts"},
@@ -54,7 +56,17 @@ func TestClassify(t *testing.T) {
 		setup   string
 		changes []string
 	}{
-		"hooks folder":         {"git config core.hooksPath tools/hóoks", []string{"guarded tools/hóoks/new", "guarded Tools/HO\u0301OKS/x", "none tools/other"}},
+		"hooks folder": {"git config core.hooksPath tools/hóoks", []string{"guarded tools/hóoks/new", "guarded Tools/HO\u0301OKS/x", "none tools/other"}},
+		"scripts that a hook calls": {
+			`mkdir .husky tools; printf '# not tools/old.sh\n./tools/check.sh\nnpm run lint\n' > .husky/pre-commit; echo '. "$(dirname "$0")/lib.sh"' > tools/check.sh
+			echo '{"scripts": {"lint": "node tools/lint.js", "build": "node tools/build.js"}}' > package.json; touch tools/lib.sh tools/old.sh tools/lint.js tools/build.js`,
+			[]string{"guarded tools/check.sh", "guarded tools/lib.sh", "guarded tools/lint.js", "none tools/build.js", "none tools/old.sh"},
+		},
+		"an agent's hook": {
+			`mkdir .claude; echo '{"hooks": {"Stop": [{"hooks": [{"command": "$CLAUDE_PROJECT_DIR/tools/done.py"}]}]}}' > .claude/settings.json`,
+			[]string{"guarded tools/done.py", "none tools/other.py"},
+		},
+		"unreadable config":    {"git config core.hooksPath ci; echo '[broken' >> .git/config", []string{"guarded ci/pre-commit", "guarded main.go"}},
 		"hooks set globally":   {"git config --global core.hooksPath ci", []string{"guarded ci/pre-push"}},
 		"hooks at the top":     {"git config core.hooksPath .", []string{"guarded pre-commit", "none main.go"}},
 		"hooks behind a link":  {"mkdir real; ln -s real via; git config core.hooksPath via/h", []string{"guarded real/h/x", "guarded via -> other", "guarded other/h/x", "none real/x"}},

@@ -87,6 +87,8 @@ type Model struct {
 	Cost *float64 `json:"cost_usd,omitempty"`
 	// PricedOn is the date of the price table, or "config" for the user's price.
 	PricedOn string `json:"priced_on,omitempty"`
+	// Estimated counts the calls whose reply gave no final count.
+	Estimated int64 `json:"estimated_calls,omitempty"`
 }
 
 // A Summary is a sandbox's totals.

@@ -37,8 +37,8 @@ func TestVersionOneIsRead(t *testing.T) {
 		Secrets:      []Secret{{"API_KEY", "api.example.com", 2, 1}},
 		Capabilities: []Capability{{"/home/user/skills", "sha256:0123"}},
 		Models: []Model{
-			{"priced", 1, Tokens{10, 40, 20, 30}, new(0.75), "2026-12-25"},
-			{"unpriced", 1, Tokens{Input: 5, Output: 5}, nil, ""},
+			{"priced", 1, Tokens{10, 40, 20, 30}, new(0.75), "2026-12-25", 0},
+			{"unpriced", 1, Tokens{Input: 5, Output: 5}, nil, "", 0},
 		},
 	}
 	got := must(Read("testdata/v1"))

@@ -113,6 +113,7 @@ func (c Capability) addTo(t *totals) {
 func (m Model) addTo(t *totals) {
 	sum := t.models[m.key()]
 	m.Calls += sum.Calls
+	m.Estimated += sum.Estimated
 	m.Input += sum.Input
 	m.Output += sum.Output
 	m.CacheRead += sum.CacheRead

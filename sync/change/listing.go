@@ -74,7 +74,7 @@ func (l *listing) add(item Item) error {
 	if g := parent.group; g != nil {
 		l.measure(g, item)
 		const mostRepositories = 100
-		if strings.HasSuffix(item.Path, "/.git/COMMIT_EDITMSG") && g.head.Never == "" && len(l.committedIn) < mostRepositories {
+		if strings.HasSuffix(item.Path, "/.git/COMMIT_EDITMSG") && g.head.Ignored && len(l.committedIn) < mostRepositories {
 			l.committedIn = append(l.committedIn, delta.Parent(item.Path))
 		}
 		if g.closed() {

@@ -69,7 +69,7 @@ func (a *app) workForAnthropic(ctx context.Context, options anthropicOptions) er
 		a.say("%v, so tools run at the project's own path instead", err)
 		options.workdir = source.Project.Root
 	}
-	network, err := host.ReadNetwork()
+	network, err := host.ReadNetwork(os.Getenv)
 	if err != nil {
 		return err
 	}

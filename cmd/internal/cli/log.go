@@ -82,7 +82,11 @@ func printLog(log record.Summary) error {
 		if m.Cost != nil {
 			cost = fmt.Sprintf("$%.4f (prices: %s)", *m.Cost, m.PricedOn)
 		}
-		models.row(m.Name, humanize.Comma(m.Calls), humanize.Comma(m.Input), humanize.Comma(m.Output), humanize.Comma(m.CacheRead), humanize.Comma(m.CacheWrite), cost)
+		calls := humanize.Comma(m.Calls)
+		if m.Estimated > 0 {
+			calls += fmt.Sprintf(" (%d estimated)", m.Estimated)
+		}
+		models.row(m.Name, calls, humanize.Comma(m.Input), humanize.Comma(m.Output), humanize.Comma(m.CacheRead), humanize.Comma(m.CacheWrite), cost)
 	}
 	var err error
 	for i, t := range tables {

@@ -25,7 +25,8 @@ func (a *app) trustCommand() *cobra.Command {
 and again after any change, that file can only tighten your settings.
 
 Also show and approve what has changed, since it was pinned, in the project's
-skills, hooks and MCP config, and in capability folders.`,
+skills, hooks and MCP config, and in capability folders, and any provider or key
+that the project's own settings choose for an agent.`,
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error { return a.trust(command.Context(), options) },
 	}
@@ -54,9 +55,13 @@ func (a *app) trust(ctx context.Context, options trustOptions) error {
 	if err != nil {
 		return err
 	}
+	redirects, err := a.Redirects(p)
+	if err != nil {
+		return err
+	}
 	untrusted := found.Content != nil && !found.Trusted
 	switch {
-	case untrusted || len(changes.Paths) > 0:
+	case untrusted || len(changes.Paths) > 0 || redirects.Shown != "":
 	case found.Trusted:
 		a.say("%s is already trusted", config.ProjectFile)
 	default:
@@ -75,6 +80,15 @@ func (a *app) trust(ctx context.Context, options trustOptions) error {
 			return err
 		}
 		a.say("%s is trusted until it changes", config.ProjectFile)
+	}
+	if redirects.Shown != "" {
+		if err := a.showAndAsk(ctx, options, redirects.Shown, "let these decide where the agent sends your code and your key?"); err != nil {
+			return err
+		}
+		if err := a.ApproveRedirects(p, redirects); err != nil {
+			return err
+		}
+		a.say("they hold until they change")
 	}
 	if len(changes.Paths) == 0 {
 		return nil

@@ -99,7 +99,7 @@ func (a *app) workForOpenAI(ctx context.Context, options openAIOptions) (err err
 		return err
 	}
 	if options.session != "" {
-		network, err := host.ReadNetwork()
+		network, err := host.ReadNetwork(os.Getenv)
 		if err != nil {
 			return err
 		}

@@ -29,7 +29,7 @@ var fetchedAgents sync.Map
 // The settings are the rest of the agent's table in the config.
 func agentWorld(t *testing.T, agent, settings string, options mockmodel.Options) (*world, *internet) {
 	t.Helper()
-	version := map[string]string{"claude": mockmodel.ClaudeVersion, "codex": mockmodel.CodexVersion}[agent]
+	version := map[string]string{"claude": mockmodel.ClaudeVersion, "codex": mockmodel.CodexVersion, "gemini": mockmodel.GeminiVersion}[agent]
 	w := newWorld(t)
 	w.Configure(fmt.Sprintf("[agents.%s]\nversion = %q\n%s", agent, version, settings))
 	w.Write("README.md", "A project.\n")

@@ -66,7 +66,7 @@ func TestFullHostDisk(t *testing.T) {
 	}
 	for name, script := range map[string]string{
 		"running":   `head -c 64M /dev/urandom > /var/tmp/big; sync; sleep 9999`,
-		"exporting": `truncate -s 48M big`,
+		"exporting": `head -c 48M <(yes) > big`,
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)
@@ -83,7 +83,7 @@ func TestFullHostDisk(t *testing.T) {
 		enlarge := w.SmallDisk(w.Project, "1m")
 		w.Write("a", "old\n")
 		before := w.Tree(".")
-		w.Guest(`echo new > a; truncate -s 2M big`).OK()
+		w.Guest(`echo new > a; head -c 2M <(yes) > big`).OK()
 		w.Bromure("apply").Refuses(1, "free some space")
 		w.WantTree(before, ".")
 		enlarge()

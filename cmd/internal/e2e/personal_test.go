@@ -94,7 +94,7 @@ func TestAnAgentGetsItsUsersSetUpAfreshAndKeepsItsConversation(t *testing.T) {
 	first.Shows("Answer in haiku.", "disposable Debian VM", "Also allowed: api.example.com", ".env", "Do not push",
 		`"model": "best"`, "name: tidy", "name: deploy", "Read-only file system", "the remote answer", "answered", "holders: []")
 	first.Says("broken.json is not used, because line 2", "without TRACKER_TOKEN", "local starts without SERVER_TOKEN",
-		"likely secrets: .env, .claude/settings.local.json", "pinned "+w.Root+"/team")
+		"likely secrets: .env", "credentials in .claude/settings.local.json", "pinned "+w.Root+"/team")
 	w.WantFile(w.Home+"/bridged", ownToken+"\n")
 	w.WantFile(w.Home+"/.shell/settings.json", settings)
 	w.WantAbsent(w.Home+"/.shell/skills/planted", w.Home+"/.shell/sessions")

@@ -12,7 +12,7 @@ func TestWorkThatCannotBeExportedIsNamedAndTheRestLands(t *testing.T) {
 	w.Guest(`echo two >> a.txt
 		git worktree add -q /dev/shm/beside && echo draft > /dev/shm/beside/notes
 		name=$(printf 'd%.0s' {1..250}); for level in {1..18}; do mkdir $name; cd $name; done; touch bottom`).
-		OK().Says(`"/dev/shm/beside" stays in the sandbox`)
+		OK().Says(`"/dev/shm/beside" cannot come home`)
 	w.Bromure("apply", "--", "a.txt").OK()
 	w.WantFile("a.txt", "one\ntwo\n")
 	if listing := w.Bromure("diff", "--stat").OK().Stdout; !strings.Contains(listing, "lies too deep") {

@@ -55,6 +55,7 @@ func emptyWorld(t *testing.T) *world {
 	must(t, os.Chmod(root, 0o755))
 	must(t, os.Mkdir(w.Project, 0o755))
 	w.Env = []string{"PATH=" + os.Getenv("PATH"), "XDG_CACHE_HOME=" + sharedCache, "GIT_CONFIG_NOSYSTEM=1", "LANG=C.UTF-8"}
+	w.Env = append(w.Env, "BROMURE_MANAGED_ROOT="+root+"/system", "AWS_EC2_METADATA_DISABLED=true")
 	w.MoveHome(root + "/home")
 	return w
 }

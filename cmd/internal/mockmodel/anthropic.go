@@ -4,9 +4,12 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 )
+
+var modelInPath = regexp.MustCompile(`claude(-[a-z]+|-\d+)+`)
 
 type tool struct{ Name string }
 
@@ -58,6 +61,13 @@ func (s *Server) messages(w http.ResponseWriter, request Request) {
 		sendError(w, http.StatusBadRequest, "invalid_request_error", err.Error())
 		return
 	}
+	send := sendEvents
+	if strings.HasSuffix(request.Path, "/invoke-with-response-stream") {
+		send, m.Stream = sendFrames, true
+	}
+	if m.Model == "" { // the clouds have it in the path
+		m.Model = modelInPath.FindString(request.Path)
+	}
 	command, id := s.next()
 	message := func(content, stop string, output int) string {
 		return fmt.Sprintf(`{"id":"msg_%s","type":"message","role":"assistant","model":%s,"content":[%s],"stop_reason":%s,`+
@@ -92,7 +102,7 @@ func (s *Server) messages(w http.ResponseWriter, request Request) {
 		sendJSON(w, "%s", message(strings.Join(whole, ","), stop, OutputTokens))
 		return
 	}
-	sendEvents(w, append(events,
+	send(w, append(events,
 		event{"message_delta", fmt.Sprintf(`,"delta":{"stop_reason":%s},"usage":{"output_tokens":%d}`, stop, OutputTokens)},
 		event{"message_stop", ""}))
 }

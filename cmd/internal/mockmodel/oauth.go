@@ -25,6 +25,8 @@ const (
 
 // logins issues tokens. A refresh token works once, as the providers' do.
 type logins struct {
+	plan string
+
 	mu              sync.Mutex
 	access, refresh map[string]bool
 	rotated, reused int
@@ -32,16 +34,16 @@ type logins struct {
 
 type tokens struct{ access, refresh string }
 
-func jwt(lifetime time.Duration) string {
+func (l *logins) jwt(lifetime time.Duration) string {
 	claims := fmt.Sprintf(`{"email":"user@example.com","exp":%d,"https://api.openai.com/auth":`+
-		`{"chatgpt_plan_type":"plus","chatgpt_account_id":%s,"chatgpt_user_id":"user-mock"}}`,
-		time.Now().Add(lifetime).Unix(), quote(AccountID))
+		`{"chatgpt_plan_type":%s,"chatgpt_account_id":%s,"chatgpt_user_id":"user-mock"}}`,
+		time.Now().Add(lifetime).Unix(), quote(l.plan), quote(AccountID))
 	encode := base64.RawURLEncoding.EncodeToString
 	return encode([]byte(`{"alg":"none"}`)) + "." + encode([]byte(claims)) + "." + TokenMark + rand.Text()
 }
 
 func (l *logins) issue(claude bool, lifetime time.Duration) tokens {
-	t := tokens{access: jwt(lifetime), refresh: "rt-" + TokenMark + rand.Text()}
+	t := tokens{access: l.jwt(lifetime), refresh: "rt-" + TokenMark + rand.Text()}
 	if claude {
 		t = tokens{access: "sk-ant-oat01-" + TokenMark + rand.Text(), refresh: "sk-ant-ort01-" + TokenMark + rand.Text()}
 	}
@@ -92,7 +94,7 @@ func (l *logins) serve(w http.ResponseWriter, request Request) {
 	}
 	t := l.issue(claude, time.Hour)
 	sendJSON(w, `{"token_type":"Bearer","access_token":%s,"refresh_token":%s,"id_token":%s,"expires_in":3600,"scope":%s}`,
-		quote(t.access), quote(t.refresh), quote(jwt(time.Hour)), quote(claudeScopes))
+		quote(t.access), quote(t.refresh), quote(l.jwt(time.Hour)), quote(claudeScopes))
 }
 
 // ChatGPTLogin signs in and returns the content of Codex's auth.json. With a
@@ -101,7 +103,7 @@ func (s *Server) ChatGPTLogin(lifetime time.Duration) []byte {
 	t := s.logins.issue(false, lifetime)
 	return fmt.Appendf(nil, `{"auth_mode":"chatgpt","OPENAI_API_KEY":null,"last_refresh":%s,`+
 		`"tokens":{"id_token":%s,"access_token":%s,"refresh_token":%s,"account_id":%s}}`,
-		quote(time.Now().UTC().Format(time.RFC3339)), quote(jwt(lifetime)), quote(t.access), quote(t.refresh), quote(AccountID))
+		quote(time.Now().UTC().Format(time.RFC3339)), quote(s.logins.jwt(lifetime)), quote(t.access), quote(t.refresh), quote(AccountID))
 }
 
 // ClaudeLogin signs in and returns the content of Claude Code's .credentials.json.

@@ -3,7 +3,8 @@
 // A [Server] answers each prompt with one scripted shell command as a tool
 // call, and the command's result with [Reply]. It speaks Anthropic's Messages
 // API, OpenAI's Responses API (SSE and WebSocket), the ChatGPT backend, both
-// providers' OAuth token endpoints and Google's Gemini API. [MCP] is a remote
+// providers' OAuth token endpoints and Google's Gemini API, also as Bedrock,
+// Vertex AI and Foundry serve them. [MCP] is a remote
 // MCP server whose tool the model can be told to call.
 //
 // Its one loopback port is both a base URL and an HTTPS proxy. As a proxy it
@@ -40,6 +41,11 @@ const (
 // Reply is the model's text once the command has run.
 const Reply = "The mock model has finished."
 
+// SearchResult is what Codex's search tool finds.
+const SearchResult = "The mock search has found this."
+
+const onePixel = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
+
 // The usage that every model reply reports.
 const (
 	InputTokens  = 100
@@ -57,6 +63,10 @@ type Options struct {
 	ProxyUser *url.Userinfo
 	// RefuseWebSocket answers upgrades with 426, which moves Codex to SSE.
 	RefuseWebSocket bool
+	// Plan is that of a ChatGPT login, and "plus" if empty.
+	Plan string
+	// WorkspaceOrigin, unless empty, is the backend that ChatGPT's account check names.
+	WorkspaceOrigin string
 	// Other serves the requests that are for no provider. They get 404 without it.
 	Other http.Handler
 }
@@ -112,6 +122,7 @@ func Start(options Options) (*Server, error) {
 		authority: authority,
 		tunnels:   newTunnelListener(listener.Addr()),
 		command:   options.Command,
+		logins:    logins{plan: cmp.Or(options.Plan, "plus")},
 	}
 	s.http = &http.Server{Handler: http.HandlerFunc(s.serve), ReadHeaderTimeout: time.Minute, ErrorLog: log.New(io.Discard, "", 0)}
 	for _, l := range []net.Listener{listener, s.tunnels} {
@@ -133,11 +144,16 @@ func (s *Server) SetCommand(command string) {
 	s.command = command
 }
 
-// A Call is a call of an MCP server's tool, with its arguments as a JSON object.
+// A Call is a call of an MCP server's tool, or with no Server of the agent's own, with its arguments as a JSON object.
 type Call struct{ Server, Tool, Arguments string }
 
 // name is what Claude Code and Codex call the tool.
-func (c Call) name() string { return "mcp__" + c.Server + "__" + c.Tool }
+func (c Call) name() string {
+	if c.Server == "" {
+		return c.Tool
+	}
+	return "mcp__" + c.Server + "__" + c.Tool
+}
 
 // SetCalls makes the model ask Claude Code and Codex for these along with the command.
 func (s *Server) SetCalls(calls ...Call) {
@@ -220,7 +236,7 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 func (s *Server) route(w http.ResponseWriter, r *http.Request, request Request) {
 	is := func(suffix string) bool { return strings.HasSuffix(request.Path, suffix) }
 	authorised := func() bool {
-		if slices.Contains(s.options.Keys, request.Key) || s.logins.valid(request.Key) {
+		if slices.Contains(s.options.Keys, request.Key) || s.logins.valid(request.Key) || isSigned(r, request.Body) {
 			return true
 		}
 		sendError(w, http.StatusUnauthorized, "authentication_error", "the mock does not know this key")
@@ -229,7 +245,27 @@ func (s *Server) route(w http.ResponseWriter, r *http.Request, request Request) 
 	switch {
 	case is("/oauth/token"):
 		s.logins.serve(w, request)
-	case is("/v1/messages"):
+	case request.Host == "oauth2.googleapis.com", is("/oauth2/v2.0/token"):
+		s.cloudToken(w, request)
+	case request.Host == "login.microsoftonline.com":
+		microsoftTenant(w)
+	case is("/inference-profiles"):
+		if authorised() {
+			sendJSON(w, `{"inferenceProfileSummaries": []}`)
+		}
+	case is("/config/bundle"):
+		if authorised() {
+			sendJSON(w, `{}`)
+		}
+	case is("/alpha/search"):
+		if authorised() {
+			sendJSON(w, `{"output": %s, "encrypted_output": ""}`, quote(SearchResult))
+		}
+	case is("/images/generations"):
+		if authorised() {
+			sendJSON(w, `{"created": 1, "data": [{"b64_json": %s}], "usage": {"input_tokens": %d, "output_tokens": %d}}`, quote(onePixel), InputTokens, OutputTokens)
+		}
+	case is("/v1/messages"), is("/invoke"), is("/invoke-with-response-stream"), is(":rawPredict"), is(":streamRawPredict"):
 		if authorised() {
 			s.messages(w, request)
 		}
@@ -243,7 +279,8 @@ func (s *Server) route(w http.ResponseWriter, r *http.Request, request Request) 
 		}
 	case is("/wham/accounts/check"):
 		if authorised() {
-			sendJSON(w, `{"accounts": [{"id": %s, "workspace_backend_origin": "NO_CONSTRAINT", "account_routing_override": "NO_CONSTRAINT"}]}`, quote(AccountID))
+			sendJSON(w, `{"accounts": [{"id": %s, "workspace_backend_origin": %s, "account_routing_override": "NO_CONSTRAINT"}]}`,
+				quote(AccountID), quote(cmp.Or(s.options.WorkspaceOrigin, "NO_CONSTRAINT")))
 		}
 	case is("/api/oauth/profile"):
 		if authorised() {

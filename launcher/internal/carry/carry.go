@@ -42,7 +42,15 @@ type Input struct {
 	Home    string
 	// HostPath and GuestPath make one of the profile's paths absolute.
 	HostPath, GuestPath func(name string) string
-	Getenv              func(string) string
+	System              System
+	// Args follow the command's name.
+	Args []string
+	// Provider names the model provider that is in use, if the settings have a table of them.
+	Provider string
+	// Environ is the host's environment, and Typed the user's --env.
+	Environ []string
+	Typed   []config.EnvVar
+	Getenv  func(string) string
 	// Placeholder returns what the guest holds for the secret of that name.
 	Placeholder func(name string) string
 
@@ -69,20 +77,23 @@ type Setup struct {
 	Files        []wire.File
 	Disk         Disk
 	Env          []string
-	Runtimes     []agent.Runtime
+	// Args are the command's, with the settings in them made fit for the guest.
+	Args     []string
+	Runtimes []agent.Runtime
 
-	// Variables are those of the profile's logins that the settings hold. They
-	// count as the host's, and are not in Documents.
+	// Variables are keys of the profile's logins that a provider's settings hold.
+	// They count as the host's, and are not in Documents.
 	Variables map[string]string
-	// APIs and Credentials let the agent reach its remote servers. Providers
-	// serve the model, if the settings name their own.
-	APIs        []egress.API
-	Providers   []egress.API
-	Credentials []egress.Credential
-	Bridges     []bridge.Server
+	// APIs are the agent's remote servers. Providers serve models, for an agent that uses several.
+	APIs, Providers []egress.API
+	// ProviderKeys are in the headers for the one provider that is in use.
+	ProviderKeys []egress.Secret
+	Bridges      []bridge.Server
 
 	// Warnings are for every run, and Remarks need saying only once.
 	Warnings, Remarks []string
+	// Unmet is a rule of the company's that cannot hold in the guest.
+	Unmet error
 }
 
 type carrier struct {
@@ -91,6 +102,8 @@ type carrier struct {
 	scrubber
 	// hiddenPath is nil if nothing of the project is hidden.
 	hiddenPath func(path string) bool
+	// inManaged is set while a company's document is adapted.
+	inManaged bool
 }
 
 func newCarrier(in Input) *carrier {
@@ -100,8 +113,8 @@ func newCarrier(in Input) *carrier {
 	}
 }
 
-// Read never fails: what cannot be used is left out, with a warning.
-func Read(in Input) *Setup {
+// Read leaves out what cannot be used, with a warning. It uses up the choices' layers.
+func Read(in Input, choices *Choices) *Setup {
 	c := newCarrier(in)
 	c.hidden.Add(in.Hidden...)
 	for _, lent := range in.Lent {
@@ -111,9 +124,7 @@ func Read(in Input) *Setup {
 	for _, name := range personal.Copied {
 		c.copy(in.HostPath(name), in.GuestPath(name), folder.Options{Entries: true, Dotfiles: true})
 	}
-	for _, document := range personal.Documents {
-		c.readDocuments(document)
-	}
+	c.adaptLayers(choices)
 	c.readInstructions()
 	c.addCapabilities()
 	for _, name := range personal.Pinned {
@@ -129,6 +140,10 @@ func Read(in Input) *Setup {
 	for _, table := range c.Documents {
 		editStrings(table, c.from)
 	}
+	for _, l := range choices.layers {
+		editStrings(l.table, c.from)
+	}
+	c.rewriteFlags(choices.layers)
 	for i := range c.Files {
 		c.Files[i].Content = c.fromFile(c.Files[i].Content)
 	}
@@ -229,7 +244,7 @@ func (c *carrier) copy(hostPath, guestPath string, links folder.Options) {
 		files = slices.DeleteFunc(files, func(file folder.File) bool { return folder.Holds(c.Project.Root, file.Source) })
 	}
 	places := []string{guestPath}
-	if hostPath != guestPath && !folder.Holds(c.Project.Root, hostPath) {
+	if hostPath != guestPath && !folder.Holds(c.Project.Root, hostPath) && !folder.Holds(c.Profile.Personal.System.Dir, guestPath) {
 		places = append(places, hostPath) // the agent's own files name it by this path
 	}
 	c.Disk.parts = append(c.Disk.parts, part{files: c.admit(hostPath, files), places: places, writable: true})
@@ -277,7 +292,11 @@ func (c *carrier) copyFile(hostPath, guestPath string) bool {
 	if err != nil {
 		return false
 	}
-	c.Files = append(c.Files, wire.File{Path: guestPath, Content: secret.RedactFile(hostPath, content), Mode: 0o700})
+	file := wire.File{Path: guestPath, Content: secret.RedactFile(hostPath, content), Mode: 0o700}
+	if !folder.Holds(c.Home, guestPath) {
+		file.Root, file.Mode = true, 0o755
+	}
+	c.Files = append(c.Files, file)
 	return true
 }
 

@@ -2,6 +2,7 @@ package carry
 
 import (
 	"bytes"
+	"fmt"
 	"path"
 	"path/filepath"
 	"slices"
@@ -87,6 +88,10 @@ func (c *carrier) adaptCommand(line, file string) string {
 			lacking = addOnce(lacking, script)
 		}
 	}
+	if c.inManaged {
+		c.requireForCompany(lacking, file)
+		return line
+	}
 	guard := ""
 	for _, program := range lacking {
 		c.remark("a hook in %s needs %s, which the VM does not come with, so it is skipped there", c.short(file), c.short(program))
@@ -97,6 +102,17 @@ func (c *carrier) adaptCommand(line, file string) string {
 		}
 	}
 	return guard + line
+}
+
+// requireForCompany is for a company's hook, which may be a guard and so is never skipped.
+func (c *carrier) requireForCompany(programs []string, file string) {
+	for _, program := range programs {
+		if filepath.IsAbs(program) {
+			c.Unmet = fmt.Errorf("your company's hook in %s needs %s, which cannot run in the VM; ask for it as a script", file, program)
+		} else {
+			c.warn("your company's hook in %s needs %s; if the VM lacks it, add it to `packages` in the config", file, program)
+		}
+	}
 }
 
 // program returns how the guest names a program, and whether it can be expected to have it.
@@ -129,7 +145,7 @@ func (c *carrier) bringScripts(words []string) (lacking string) {
 }
 
 // bringScript reports whether the guest will have the file. It takes only text
-// from the agent's own folder.
+// from the agent's own folder, or that a company's hook names.
 func (c *carrier) bringScript(name string) bool {
 	content, err := folder.Read(name, maxScript)
 	if err == nil && bytes.HasPrefix(content, []byte("#!")) {
@@ -139,7 +155,8 @@ func (c *carrier) bringScript(name string) bool {
 	if c.has(name) {
 		return true
 	}
-	if err != nil || bytes.IndexByte(content, 0) >= 0 || c.Profile.Folder.Path == "" || !folder.Holds(c.HostPath(c.Profile.Folder.Path), name) {
+	isAgents := c.Profile.Folder.Path != "" && folder.Holds(c.HostPath(c.Profile.Folder.Path), name)
+	if err != nil || bytes.IndexByte(content, 0) >= 0 || !isAgents && !c.inManaged {
 		return false
 	}
 	isScript := bytes.HasPrefix(content, []byte("#!")) || slices.Contains([]string{".sh", ".bash", ".js", ".mjs", ".cjs", ".py", ".pl", ".md", ".txt"}, path.Ext(name))

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
 	"os"
 	"path"
@@ -17,22 +16,10 @@ import (
 
 	"bromure/detect/agent"
 	"bromure/detect/config"
+	"bromure/detect/secret"
+	"bromure/launcher/internal/egress"
 	"bromure/launcher/internal/folder"
 )
-
-// readDocuments reads each file that a document's name matches.
-func (c *carrier) readDocuments(document agent.Document) {
-	dir, pattern := path.Split(document.File)
-	if !strings.Contains(pattern, "*") {
-		c.readDocument(document)
-		return
-	}
-	names, _ := fs.Glob(os.DirFS(c.HostPath(path.Clean(dir))), pattern)
-	for _, name := range names {
-		document.File = dir + name
-		c.readDocument(document)
-	}
-}
 
 // inlineFiles fills in {file:PATH}, since the guest would not have that file.
 func (c *carrier) inlineFiles(text string) string {
@@ -50,21 +37,79 @@ func (c *carrier) inlineFiles(text string) string {
 	return before + inlined + c.inlineFiles(after)
 }
 
-func (c *carrier) readDocument(document agent.Document) {
-	hostPath := c.HostPath(document.File)
-	content, err := c.read(hostPath, maxDocument)
-	var table agent.Table
-	if err == nil {
-		table, err = parse(document.File, content)
-	}
-	if err != nil {
-		if !missing(err) {
-			c.warn("%s is not used, because %s", c.short(hostPath), reason(err))
+// adaptLayers makes the guest's copy of each document.
+func (c *carrier) adaptLayers(choices *Choices) {
+	for i := range choices.layers {
+		l := &choices.layers[i]
+		if l.err == nil {
+			c.inManaged = l.Rank == agent.Managed
+			l.table = c.adaptDocument(l.Document, l.source, l.table)
+		} else if !missing(l.err) {
+			c.warn("%s is not used, because %s", c.short(l.source), reason(l.err))
 		}
-		c.remove(c.GuestPath(document.File))
-		return
+		if l.flag == nil && l.err == nil {
+			c.Documents[l.File] = l.table
+		} else if l.flag == nil && c.Documents[l.File] == nil {
+			c.remove(c.GuestPath(l.File))
+		}
 	}
+	c.inManaged = false
+	if len(choices.layers) > 0 {
+		c.addChosen(choices)
+	}
+}
 
+// addChosen puts the addresses and the provider that are in force in the user's
+// main file. No other document keeps a say in them.
+func (c *carrier) addChosen(choices *Choices) {
+	main, chosen := choices.layers[0].Document, agent.Table{}
+	for _, key := range main.Addresses {
+		if address := stringAt(choices.Settings, key); address != "" {
+			c.hidden.Add(secret.URLPassword(address))
+			chosen[key] = egress.GuestURL(address)
+		}
+	}
+	if provider := tableAt(tableAt(choices.Settings, main.Providers), c.Provider); provider != nil {
+		provider = overlay(nil, provider)
+		c.adaptProvider(c.Provider, provider)
+		c.remarkRemoved(c.HostPath(main.File), c.scrub(provider, false))
+		chosen[main.Providers] = agent.Table{c.Provider: provider}
+	}
+	if len(chosen) > 0 {
+		c.Documents[main.File] = overlay(c.Documents[main.File], chosen)
+	}
+}
+
+// rewriteFlags writes each flag of settings anew, or leaves it out if addChosen has taken its place.
+func (c *carrier) rewriteFlags(layers []layer) {
+	c.Setup.Args = slices.Clone(c.Input.Args)
+	for _, l := range slices.Backward(layers) {
+		if l.flag == nil || l.err != nil {
+			continue
+		}
+		var args []string
+		if len(c.Profile.CommandLine.Assign) == 0 {
+			text, _ := json.Marshal(l.table) // it was just decoded
+			args = []string{c.Profile.CommandLine.Settings[0], string(text)}
+		} else if len(l.table) > 0 {
+			continue
+		}
+		c.Setup.Args = slices.Replace(c.Setup.Args, l.flag.From, l.flag.To, args...)
+	}
+}
+
+func (c *carrier) adaptDocument(document agent.Document, hostPath string, table agent.Table) agent.Table {
+	if providers := tableAt(table, document.Providers); providers[c.Provider] != nil {
+		if delete(providers, c.Provider); len(providers) == 0 {
+			delete(table, document.Providers)
+		}
+	}
+	for _, key := range document.Addresses {
+		delete(table, key)
+	}
+	if document.Rank == agent.Flags && len(c.Profile.CommandLine.Assign) > 0 {
+		return table // the rest of the flag passes as it was typed
+	}
 	if len(document.Keep) > 0 {
 		kept := agent.Table{}
 		for _, pattern := range document.Keep {
@@ -72,7 +117,15 @@ func (c *carrier) readDocument(document agent.Document) {
 		}
 		table = kept
 	}
-	c.each(table, document.Drop, func(parent agent.Table, key string) { delete(parent, key) })
+	c.each(table, document.OnHost, func(parent agent.Table, key string) { delete(parent, key) })
+	c.each(table, document.Drop, func(parent agent.Table, key string) {
+		delete(parent, key)
+		say := c.remark
+		if c.inManaged {
+			say = c.warn
+		}
+		say("%s in %s has no effect in the VM", key, c.short(hostPath))
+	})
 	c.each(table, document.Paths, func(parent agent.Table, key string) {
 		for _, name := range stringsAt(parent, key) {
 			source, target := c.absolute(name, filepath.Dir(hostPath)), c.absolute(name, path.Dir(c.GuestPath(document.File)))
@@ -83,9 +136,6 @@ func (c *carrier) readDocument(document agent.Document) {
 	})
 	c.each(table, []string{document.Env}, func(parent agent.Table, key string) { c.liftVariables(tableAt(parent, key)) })
 	c.each(table, document.Servers, func(parent agent.Table, key string) { c.adaptServers(tableAt(parent, key), document) })
-	if name, ok := table[document.Provider].(string); ok {
-		c.adaptProvider(name, tableAt(tableAt(table, document.Providers), name))
-	}
 	if providers, key, ok := strings.Cut(document.Endpoints, ".*."); ok {
 		c.each(table, []string{providers + ".*"}, func(parent agent.Table, name string) { c.adaptEndpoint(name, tableAt(tableAt(parent, name), key)) })
 	}
@@ -96,7 +146,7 @@ func (c *carrier) readDocument(document agent.Document) {
 	})
 	editStrings(table, c.inlineFiles)
 	c.remarkRemoved(hostPath, c.scrub(table, false))
-	c.Documents[document.File] = table
+	return table
 }
 
 // A syntaxError says where a file is malformed. A parser's own message may quote a token.
@@ -300,10 +350,8 @@ func editStrings(value any, edit func(string) string) any {
 // liftVariables takes out the variables that describe the host, and those that sign the agent in.
 func (c *carrier) liftVariables(env agent.Table) {
 	for _, name := range agent.Variables([]agent.Profile{c.Profile}) {
-		if value := stringAt(env, name); value != "" {
-			if c.Variables[name] = value; name != c.Profile.BaseURL.Variable {
-				c.hidden.Add(value)
-			}
+		if value := stringAt(env, name); !strings.Contains(value, "://") && secret.Variable(name, value) {
+			c.hidden.Add(value)
 		}
 		delete(env, name)
 	}

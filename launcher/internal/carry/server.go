@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"maps"
-	"net/http"
 	"net/url"
 	"os"
 	"path"
@@ -188,11 +187,20 @@ func (c *carrier) adaptRemote(name string, server agent.Table) (usable bool) {
 		delete(server, "headersHelper")
 	}
 	server[key] = egress.GuestURL(address)
-	// The older transport posts to a path beside the one that it reads.
-	if u.RawQuery = ""; path.Base(u.Path) == "sse" || server["type"] == "sse" {
-		u.Path, u.RawPath = path.Dir(path.Join("/", u.Path)), ""
+	own := path.Join("/", u.Path)
+	paths := []string{own}
+	// The older transport posts to a path beside the one that it reads, or at the top.
+	if path.Base(own) == "sse" || server["type"] == "sse" {
+		paths = append(paths, path.Join(own, "../message"), path.Join(own, "../messages"), "/message", "/messages")
 	}
-	c.APIs = append(c.APIs, c.lend("MCP server "+name, u, server))
+	api := egress.API{
+		URL: (&url.URL{Scheme: u.Scheme, User: u.User, Host: u.Host}).String(), Tool: true, Keys: c.lend("MCP server "+name, server),
+		Unneeded: []string{"/.well-known/oauth-*", "/.well-known/openid-*"},
+	}
+	for _, allowed := range paths {
+		api.Paths = append(api.Paths, allowed, strings.TrimSuffix(allowed, "/")+"/*")
+	}
+	c.APIs = append(c.APIs, api)
 	return true
 }
 
@@ -201,17 +209,16 @@ func isWebAddress(u *url.URL) bool {
 	return (u.Scheme == "http" || u.Scheme == "https") && err == nil && rule.Exact()
 }
 
+// adaptProvider leaves to the route what only the host can do: running a command, and signing.
 func (c *carrier) adaptProvider(name string, provider agent.Table) {
-	u, err := url.Parse(stringAt(provider, "base_url"))
-	if err != nil || !isWebAddress(u) {
-		return
+	delete(provider, "auth")
+	maps.DeleteFunc(tableAt(provider, "aws"), func(key string, _ any) bool { return key != "region" })
+	address := stringAt(provider, "base_url")
+	if address != "" {
+		provider["base_url"] = egress.GuestURL(address)
 	}
-	c.hidden.Add(secret.URLPassword(u.String()))
-	if provider["requires_openai_auth"] == true {
-		c.Variables[c.Profile.BaseURL.Variable] = u.String() // a gateway for the agent's usual key
-	}
-	provider["base_url"] = egress.GuestURL(u.String())
-	c.Providers = append(c.Providers, c.lend("model provider "+name, u, provider))
+	c.hidden.Add(secret.URLPassword(address))
+	c.ProviderKeys = c.lend("model provider "+name, provider)
 }
 
 // adaptEndpoint is adaptProvider for a provider whose key is a field of its own.
@@ -231,7 +238,7 @@ func (c *carrier) adaptEndpoint(name string, options agent.Table) {
 	c.hidden.Add(secret.URLPassword(u.String()))
 	options["baseURL"] = egress.GuestURL(u.String())
 	title := "model provider " + name
-	api := c.lend(title, u, options)
+	api := egress.API{URL: u.String(), Keys: c.lend(title, options)}
 	if key = cmp.Or(key, c.Getenv(variable)); !secret.Inert(key) {
 		c.hide(key)
 		api.Keys = append(api.Keys, egress.Secret{Name: title, Placeholder: c.Placeholder(title), Value: key})
@@ -240,9 +247,8 @@ func (c *carrier) adaptEndpoint(name string, options agent.Table) {
 	c.Providers = append(c.Providers, api)
 }
 
-// lend replaces the credentials in a service's headers with placeholders, and
-// returns the API that swaps them back.
-func (c *carrier) lend(title string, u *url.URL, service agent.Table) egress.API {
+// lend replaces the credentials in a service's headers with placeholders, and returns them.
+func (c *carrier) lend(title string, service agent.Table) (keys []egress.Secret) {
 	key, headers := "headers", agent.Table{}
 	maps.Copy(headers, tableAt(service, "headers"))
 	if service["headers"] == nil {
@@ -270,49 +276,41 @@ func (c *carrier) lend(title string, u *url.URL, service agent.Table) egress.API
 		delete(service, spent)
 	}
 
-	api := egress.API{URL: u.String()}
 	for _, header := range sortedKeys(headers) {
 		value := strings.TrimSpace(c.expand(stringAt(headers, header)))
 		scheme, token := secret.SplitScheme(value)
 		if variable := secret.ReferencedVariable(token); variable != "" {
 			token = fromHost(variable)
 		}
-		isOpaque := len(token) >= 16 && !strings.ContainsAny(token, " ,/")
-		if headers[header] = scheme + token; token == "" || !isOpaque && !secret.Variable(header, token) {
-			continue
-		}
-		c.hide(token)
-		swap := egress.Secret{Name: title, Placeholder: c.Placeholder(title + " " + header), Value: token}
-		headers[header] = scheme + swap.Placeholder
-		// As the API's key it works on that path alone, which matters on a code host.
-		if slices.Contains([]string{"Authorization", "X-Api-Key", "Api-Key", "Private-Token"}, http.CanonicalHeaderKey(header)) && (scheme == "" || scheme == "Bearer ") {
-			api.Keys = append(api.Keys, swap)
-		} else if rule, err := config.ParseRule(egress.GuestURL(u.Scheme + "://" + u.Host)); err == nil {
-			c.Credentials = append(c.Credentials, egress.Credential{Secret: swap, Hosts: []config.Rule{rule}})
+		var key *egress.Secret
+		if headers[header], key = LendHeader(title, header, scheme+token, c.Placeholder); key != nil {
+			c.hide(key.Value)
+			keys = append(keys, *key)
 		}
 	}
 	if len(headers) > 0 {
 		service[key] = headers
 	}
-	return api
+	return keys
+}
+
+// LendHeader returns a header's value for the guest, and the secret that it stands for, if any.
+func LendHeader(title, header, value string, placeholder func(name string) string) (string, *egress.Secret) {
+	scheme, token := secret.SplitScheme(value)
+	isOpaque := len(token) >= 16 && !strings.ContainsAny(token, " ,/")
+	if token == "" || !isOpaque && !secret.Variable(header, token) {
+		return value, nil
+	}
+	if scheme != "Bearer " { // the proxy knows no other from a second key
+		scheme, token = "", value
+	}
+	key := &egress.Secret{Name: title, Placeholder: placeholder(title + " " + header), Value: token, Header: header}
+	return scheme + key.Placeholder, key
 }
 
 func (c *carrier) lentValue(name string) string {
 	if i := slices.IndexFunc(c.Lent, func(s egress.Secret) bool { return s.Name == name }); i >= 0 {
 		return c.Lent[i].Value
-	}
-	return ""
-}
-
-// referencedVariable returns the variable that text stands for, if that is all that it is.
-func referencedVariable(text string) string {
-	for _, form := range [][2]string{{"${", "}"}, {"{env:", "}"}, {"$", ""}} {
-		if rest, ok := strings.CutPrefix(text, form[0]); ok {
-			name, closed := strings.CutSuffix(rest, form[1])
-			if closed && strings.Trim(strings.ToUpper(name), "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_") == "" && (form[1] != "" || name == strings.ToUpper(name)) {
-				return name
-			}
-		}
 	}
 	return ""
 }

@@ -11,11 +11,19 @@ func keyHeaders() []string {
 	return []string{"Authorization", "X-Api-Key", "Api-Key", "X-Goog-Api-Key", "Private-Token"}
 }
 
-// covers reports whether a decoded path is one that the agent needs. Batches lie
-// below such a path, but hold other people's prompts and escape the budget.
-func (a *apiEndpoint) covers(path string) bool {
-	rest, ok := a.below(path)
-	return ok && (len(a.Paths) == 0 || listsPath(a.Paths, rest) && !strings.Contains(strings.ToLower(rest), "/batches"))
+// covers reports whether a request is one that the agent needs. Batches lie below
+// a path that it needs, but hold other people's prompts and escape the budget.
+func (a *apiEndpoint) covers(req *http.Request) bool {
+	rest, ok := a.below(req.URL.Path)
+	if len(a.Paths)+len(a.Reads) == 0 {
+		return ok
+	}
+	listed := listsPath(a.Paths, rest) || isRead(req) && listsPath(a.Reads, rest)
+	return ok && listed && (a.Tool || !strings.Contains(strings.ToLower(rest), "batch"))
+}
+
+func isRead(req *http.Request) bool {
+	return (req.Method == http.MethodGet || req.Method == http.MethodHead) && !isWebSocket(req.Header)
 }
 
 func listsPath(patterns []string, path string) bool {
@@ -37,23 +45,24 @@ func (x *exchange) answerUnneeded(w http.ResponseWriter) bool {
 	return false
 }
 
-// guardsAPI reports whether the host is an API that the proxy holds keys for.
+// guardsAPI reports whether the request is for an MCP server, or an API that the proxy holds keys for.
 func (x *exchange) guardsAPI() bool {
-	return slices.ContainsFunc(x.route.apis, func(a *apiEndpoint) bool { return len(a.Keys) > 0 || a.ChatGPT != nil })
+	return slices.ContainsFunc(x.apis, func(a *apiEndpoint) bool { return a.Tool || len(a.Keys) > 0 || a.ChatGPT != nil })
 }
 
 // checkAPI keeps the guest to the user's own account. With an account of its
 // own at the same provider, it could upload the project and fetch it elsewhere.
 func (x *exchange) checkAPI() *refusal {
-	if !x.guardsAPI() {
-		return nil
-	}
 	req := x.request
-	if x.carriesForeignKey() {
-		return &refusal{reason: "the request carries a key that is not this sandbox's", advice: "use the key that the sandbox was started with"}
+	if x.guardsAPI() {
+		if x.carriesForeignKey() {
+			return &refusal{reason: "the request carries a key that is not this sandbox's", advice: "use the key that the sandbox was started with"}
+		}
+		keepCookies(req.Header, func(cookie string) bool {
+			return isChallengeCookie(cookie) || slices.ContainsFunc(x.swaps(), func(s swap) bool { return strings.TrimSpace(cookie) == s.Placeholder })
+		})
 	}
-	keepChallengeCookies(req.Header)
-	needed := slices.ContainsFunc(x.route.apis, func(a *apiEndpoint) bool { return a.covers(req.URL.Path) })
+	needed := len(x.apis) == 0 || slices.ContainsFunc(x.apis, func(a *apiEndpoint) bool { return a.covers(req) })
 	// Some uploads need no key, only an address that was signed beforehand.
 	if !needed && !x.route.userAllowed && len(x.route.secrets) == 0 && x.writes() != "" {
 		return refuseOffPath()
@@ -83,7 +92,7 @@ func (x *exchange) carriesForeignKey() bool {
 		return true
 	}
 	return slices.ContainsFunc(queryNames(req.URL.RawQuery), func(name string) bool {
-		return slices.Contains([]string{"key", "$key", "api_key", "api-key", "apikey", "access_token", "oauth_token", "bearer_token"}, name)
+		return slices.Contains([]string{"key", "$key", "api_key", "api-key", "apikey", "access_token", "oauth_token", "bearer_token", "x-amz-credential"}, name)
 	})
 }
 
@@ -118,10 +127,10 @@ func isChallengeCookie(cookie string) bool {
 	return strings.HasPrefix(cookie, "__cf") || strings.HasPrefix(cookie, "_cf") || strings.HasPrefix(cookie, "cf_")
 }
 
-func keepChallengeCookies(h http.Header) {
+func keepCookies(h http.Header, keep func(cookie string) bool) {
 	cookies := strings.Split(strings.Join(h.Values("Cookie"), ";"), ";")
 	h.Del("Cookie")
-	if cookies = slices.DeleteFunc(cookies, func(c string) bool { return !isChallengeCookie(c) }); len(cookies) > 0 {
+	if cookies = slices.DeleteFunc(cookies, func(c string) bool { return !keep(c) }); len(cookies) > 0 {
 		h.Set("Cookie", strings.TrimSpace(strings.Join(cookies, ";")))
 	}
 }

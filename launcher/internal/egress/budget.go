@@ -2,7 +2,10 @@ package egress
 
 import (
 	"fmt"
+	"io"
 	"net/http"
+	"slices"
+	"strings"
 	"sync"
 
 	"bromure/detect/config"
@@ -45,6 +48,9 @@ func (b *budget) spend(before, after meter.Usage) {
 	if before == (meter.Usage{}) {
 		entry.Calls = 1
 	}
+	if after.Estimated {
+		entry.Estimated = 1
+	}
 	rate, priced := meter.Lookup(after.Model, b.prices)
 	if !priced {
 		rate = meter.Cautious()
@@ -79,4 +85,39 @@ func (b *budget) check() *refusal {
 		return nil
 	}
 	return &refusal{reason: reason, advice: "the work so far is kept, and going on needs a larger --budget", status: http.StatusPaymentRequired}
+}
+
+// startMeter applies the budget to what may be a model call, and has its reply read.
+func (x *exchange) startMeter() *refusal {
+	req, path := x.request, x.request.URL.Path
+	if isRead(req) {
+		return nil
+	}
+	servesModel := func(a *apiEndpoint) bool { return !a.Tool }
+	hasSecret := len(x.apis)+len(x.route.secrets) > 0
+	if !slices.ContainsFunc(x.apis, servesModel) && (!hasSecret || !meter.IsModelPath(path)) {
+		return nil
+	}
+	if refused := x.proxy.budget.check(); refused != nil {
+		return refused
+	}
+	x.meter = meter.New(meter.ModelInPath(path), x.proxy.budget.spend)
+	covered := slices.ContainsFunc(x.apis, func(a *apiEndpoint) bool { return a.covers(req) })
+	x.billed = (covered || meter.IsModelPath(path)) && !meter.IsFreePath(path)
+	return nil
+}
+
+func (x *exchange) endMeter() {
+	if x.meter != nil {
+		x.meter.End()
+	}
+}
+
+// metered shows a reply's decoded body to the meter.
+func (x *exchange) metered(res *http.Response, body io.Reader) io.Reader {
+	see := x.meter.Reply
+	if strings.HasPrefix(res.Header.Get("Content-Type"), meter.EventStreamType) {
+		see = x.meter.EventStream()
+	}
+	return &watchedReader{source: body, see: see, atEnd: x.meter.Complete}
 }

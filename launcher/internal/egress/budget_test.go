@@ -120,3 +120,67 @@ func TestBudgetEndsAWebSocket(t *testing.T) {
 		t.Errorf("after %d calls, logged %+v", calls.Load(), m)
 	}
 }
+
+func TestAReplyThatCannotBeCountedIsNotFree(t *testing.T) {
+	const start = `data: {"type":"message_start","message":{"usage":{"input_tokens":5,"output_tokens":1}}}` + "\n\n"
+	for name, c := range map[string]struct {
+		path, reply string
+		status      int
+		free        bool
+	}{
+		"cut before its counts":     {"/v1/responses", `data: {"type":"response.created"}` + "\n\n", http.StatusOK, false},
+		"cut after its first count": {"/v1/messages", start + strings.Repeat(`data: {"delta":"word"}`+"\n\n", 50), http.StatusOK, false},
+		"cut inside its counts":     {"/v1/messages", `{"usage":{"input_tokens":5,`, http.StatusOK, false},
+		"not JSON":                  {"/an/api/of/its/own", "\x00\x01 protobuf", http.StatusOK, false},
+		"empty":                     {"/v1/messages", "", http.StatusOK, false},
+		"refused":                   {"/v1/messages", "overloaded", http.StatusServiceUnavailable, true},
+		"failed at once":            {"/v1/messages", `data: {"type":"error"}`, http.StatusOK, true},
+		"a count of tokens":         {"/v1/messages/count_tokens", `{"input_tokens":5}`, http.StatusOK, true},
+	} {
+		w := newWorld(t)
+		w.serve(modelAPI, func(rw http.ResponseWriter, r *http.Request) {
+			_, _ = io.Copy(io.Discard, r.Body)
+			rw.WriteHeader(c.status)
+			_, _ = io.WriteString(rw, c.reply)
+		})
+		settings := withAPI(modelAPI)
+		settings.Budget.Tokens = 1000
+		s := w.sandbox(settings)
+		s.send("POST", modelAPI+c.path, `{"model":"m"}`, bearer).want(t, c.status)
+		s.end()
+		if free := w.sandboxIn(s.dir, settings).callModel("m").StatusCode != http.StatusPaymentRequired; free != c.free {
+			t.Errorf("%s: free is %t, with %+v", name, free, must(record.Read(s.dir)).Models)
+		}
+	}
+}
+
+func TestACallThatTheGuestDropsIsChargedForItsPrompt(t *testing.T) {
+	prompt := `{"type":"response.create","model":"m","input":"` + strings.Repeat("word ", 60_000) + `"}`
+	for _, webSocket := range []bool{false, true} {
+		w := newWorld(t)
+		ctx, drop := context.WithCancel(t.Context())
+		w.serve(modelAPI, func(rw http.ResponseWriter, r *http.Request) {
+			defer drop()
+			if !webSocket {
+				_, _ = io.Copy(io.Discard, r.Body)
+				drop()
+				<-r.Context().Done()
+				return
+			}
+			conn := must(websocket.Accept(rw, r, nil))
+			conn.SetReadLimit(-1)
+			_, _, _ = conn.Read(context.Background())
+		})
+		s := w.sandbox(withAPI(modelAPI))
+		if webSocket {
+			_ = dialWebSocket(t, s, modelAPI+"/v1/responses").Write(t.Context(), websocket.MessageText, []byte(prompt))
+			<-ctx.Done()
+		} else if res, err := s.client(true).Do(request("POST", modelAPI+"/v1/responses", prompt, bearer).WithContext(ctx)); err == nil {
+			res.Body.Close()
+		}
+		s.end()
+		if m := must(record.Read(s.dir)).Models; len(m) != 1 || m[0].Name != "m" || m[0].Estimated != 1 || m[0].Input < 60_000 {
+			t.Errorf("WebSocket %t: logged %+v", webSocket, m)
+		}
+	}
+}

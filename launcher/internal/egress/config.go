@@ -8,6 +8,7 @@ import (
 
 	"bromure/detect/config"
 	"bromure/detect/host"
+	"bromure/launcher/internal/issuer"
 )
 
 // HostLoopback is the guest's name for the host's loopback interface.
@@ -27,7 +28,7 @@ type Config struct {
 	// Narrowed refuses whatever Only does not cover. Only itself allows nothing.
 	Narrowed bool
 	Only     []config.Rule
-	// APIs are fully allowed under every preset but none.
+	// APIs are allowed under every preset but none.
 	APIs []API
 	// Sources can be read under the presets default and open.
 	Sources []Source
@@ -46,6 +47,10 @@ type Secret struct {
 	// Placeholder must be long enough not to occur in a header by chance.
 	Placeholder string
 	Value       string
+	// Header, for an API's key, is the one header that takes it, if not a usual key header.
+	Header string
+	// Issuer, for an API's key, renews Value.
+	Issuer *issuer.Issuer
 }
 
 // An API is a service that the agent itself needs. Its replies are metered,
@@ -61,11 +66,17 @@ type API struct {
 	// With none, keys are swapped everywhere below URL. A request for another
 	// path passes only if it is a read and carries no key.
 	Paths []string
+	// Reads are more such paths, for requests that only read.
+	Reads []string
 	// Unneeded are paths, written as Paths are, that the agent asks for but
 	// does without. The host answers 404 for them, and logs no denial.
 	Unneeded []string
 	Keys     []Secret
 	ChatGPT  *ChatGPTLogin
+	// Region and Service are what a signature with AWS keys is for.
+	Region, Service string
+	// Tool marks an MCP server. It serves no model, and opens its Paths but not its host.
+	Tool bool
 	// Tunnel passes the traffic on unread, and so unmetered. It is for a login
 	// that bromure must not handle.
 	Tunnel bool

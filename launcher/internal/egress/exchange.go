@@ -10,11 +10,13 @@ import (
 	"net/http"
 	"net/http/httputil"
 	"net/url"
+	"slices"
 	"strings"
 	"sync"
 
 	"golang.org/x/net/http/httpguts"
 
+	"bromure/detect/config"
 	"bromure/launcher/internal/egress/mask"
 	"bromure/launcher/internal/egress/meter"
 	"bromure/launcher/record"
@@ -24,7 +26,8 @@ import (
 type exchange struct {
 	proxy   *Proxy
 	route   *route
-	request *http.Request // a copy, which becomes the one that is sent
+	apis    []*apiEndpoint // the route's, less the MCP servers at other paths
+	request *http.Request  // a copy, which becomes the one that is sent
 	count   tally
 
 	// writes is what write returns, asked at most once and only when it matters.
@@ -34,8 +37,9 @@ type exchange struct {
 
 	used    []string     // names of the secrets that the request carries
 	secrets *mask.Set    // to keep out of the reply
-	loan    *loan        // set when the request carries the ChatGPT login
-	meter   *meter.Meter // set for a model call
+	loans   []loan       // the request's credentials that can be renewed
+	meter   *meter.Meter // set for what may be a model call
+	billed  bool         // it is one, so a reply without counts is not free
 }
 
 func (p *Proxy) serveHTTP(w http.ResponseWriter, req *http.Request) {
@@ -54,6 +58,7 @@ func (p *Proxy) serveHTTP(w http.ResponseWriter, req *http.Request) {
 		return
 	}
 	x.route = p.dialer.route(req.Context(), guest.target)
+	x.apis = slices.DeleteFunc(slices.Clone(x.route.apis), func(a *apiEndpoint) bool { return a.Tool && !a.covers(req) })
 	x.count = p.tally(x.route)
 	if !p.requests.TryAcquire(1) {
 		x.refuse(w, &refusal{reason: fmt.Sprintf("more than %d requests at once", maxRequests), status: http.StatusServiceUnavailable, failed: true}, 1)
@@ -112,13 +117,8 @@ func (x *exchange) check() *refusal {
 	} else {
 		req.Header.Del("Upgrade")
 	}
-	if r.access == readAccess {
-		if _, inside := (endpoint{path: r.readPath}).below(req.URL.Path); r.readPath != "" && !inside {
-			return refuseUnlisted(r.target, x.proxy.policy.preset)
-		}
-		if what := x.writes(); what != "" {
-			return refuseWrite(r.target, what)
-		}
+	if refused := x.checkAccess(); refused != nil {
+		return refused
 	}
 	if r.unread {
 		return nil
@@ -126,21 +126,40 @@ func (x *exchange) check() *refusal {
 	if refused := cmp.Or(x.checkLoginHost(), x.checkAPI()); refused != nil {
 		return refused
 	}
-	if x.isModelCall() {
-		if refused := x.proxy.budget.check(); refused != nil {
-			return refused
-		}
-		x.meter = meter.New(meter.ModelInPath(req.URL.Path), x.proxy.budget.spend)
+	if refused := x.startMeter(); refused != nil {
+		return refused
 	}
 	return x.addSecrets()
 }
 
-func (x *exchange) isModelCall() bool {
-	req := x.request
-	if (req.Method == http.MethodGet || req.Method == http.MethodHead) && !isWebSocket(req.Header) {
-		return false
+// checkAccess applies the limits of a host that is not fully allowed.
+func (x *exchange) checkAccess() *refusal {
+	r, preset := x.route, x.proxy.policy.preset
+	if r.access == fullAccess || preset != config.PresetNone && slices.ContainsFunc(x.apis, func(a *apiEndpoint) bool { return a.Tool }) {
+		return nil
 	}
-	return len(x.route.apis) > 0 || len(x.route.secrets) > 0 && meter.IsModelPath(req.URL.Path)
+	if r.access == toolAccess {
+		return &refusal{reason: "only the path of an MCP server is allowed on this host", rule: r.rule()}
+	}
+	if len(r.readPaths) > 0 && !slices.ContainsFunc(r.readPaths, func(path string) bool {
+		_, inside := endpoint{path: path}.below(x.request.URL.Path)
+		return inside
+	}) {
+		return refuseUnlisted(r.target, preset)
+	}
+	if what := x.writes(); what != "" {
+		return refuseWrite(r.target, what)
+	}
+	// With a session of its own at the host, a guest could do more than read.
+	keepCookies(x.request.Header, func(cookie string) bool {
+		return slices.ContainsFunc(r.secrets, func(s Secret) bool { return holdsOnly(cookie, s.Placeholder) })
+	})
+	return nil
+}
+
+func holdsOnly(cookie, placeholder string) bool {
+	_, value, _ := strings.Cut(cookie, "=")
+	return strings.TrimSpace(value) == placeholder
 }
 
 func isWebSocket(h http.Header) bool {
@@ -177,6 +196,7 @@ func (x *exchange) holdBody(limit int64) bool {
 func (x *exchange) forward(w http.ResponseWriter) {
 	var once sync.Once
 	begin := func() { once.Do(x.logRequest) }
+	defer x.endMeter()
 	// Otherwise an HTTP/1 server closes the request's body as the reply begins,
 	// and a transport that has yet to see that body's end cuts the reply off.
 	_ = http.NewResponseController(w).EnableFullDuplex()
@@ -202,6 +222,9 @@ func (x *exchange) forward(w http.ResponseWriter) {
 
 // logRequest counts a request that has reached its server.
 func (x *exchange) logRequest() {
+	if x.billed && !isWebSocket(x.request.Header) {
+		x.meter.Begin()
+	}
 	x.count.begin()
 	x.count.sent(len(x.request.Method) + len(x.request.RequestURI) + headerSize(x.request.Header))
 	for _, name := range x.used {

@@ -1,25 +1,31 @@
 package egress
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
+	"io"
 	"net/http"
+	"slices"
 	"strings"
 
 	"bromure/launcher/internal/egress/chatgpt"
+	"bromure/launcher/internal/issuer"
 )
 
-const (
-	chatGPTName = "ChatGPT login"
-	// A request up to this size is kept, to be sent again after a refresh.
-	maxReplayedBody = 2 << 20
-)
+const chatGPTName = "ChatGPT login"
 
 func (l *ChatGPTLogin) tokenURL() string { return cmp.Or(l.TokenURL, chatgpt.TokenURL) }
 
 func (p *Proxy) openLogins() {
+	p.issued = map[string]*issuer.Cache{}
 	byFile := map[string]*chatgpt.Login{}
 	for _, api := range p.policy.apis {
+		for _, key := range api.Keys {
+			if key.Issuer != nil {
+				p.issued[key.Placeholder] = issuer.NewCache(key.Issuer)
+			}
+		}
 		if api.ChatGPT == nil {
 			continue
 		}
@@ -31,7 +37,7 @@ func (p *Proxy) openLogins() {
 }
 
 func (p *Proxy) closeLogins() {
-	for _, api := range p.policy.apis {
+	for _, api := range p.policy.allAPIs() {
 		if api.login != nil {
 			api.login.Close()
 		}
@@ -66,12 +72,6 @@ func (x *exchange) checkLoginHost() *refusal {
 	return nil
 }
 
-// A loan is the login as one request has it.
-type loan struct {
-	login  *chatgpt.Login
-	tokens chatgpt.Tokens
-}
-
 // peekLogin masks the login's tokens and returns the access token, refreshing nothing.
 func (x *exchange) peekLogin(api *apiEndpoint) string {
 	tokens := api.login.Stored()
@@ -79,18 +79,22 @@ func (x *exchange) peekLogin(api *apiEndpoint) string {
 	return tokens.Access
 }
 
-func (x *exchange) borrowLogin(api *apiEndpoint) (accessToken string, refused *refusal) {
-	tokens, err := api.login.Current()
+func (x *exchange) borrowLogin(s swap) *refusal {
+	tokens, err := s.api.login.Current()
 	if err != nil {
-		return "", refuseLogin(err)
+		return refuseLogin(err)
 	}
 	x.maskTokens(tokens)
-	x.loan = &loan{api.login, tokens}
-	if size := x.request.ContentLength; x.body == nil && size > 0 && size <= maxReplayedBody && x.proxy.heldBytes.TryAcquire(size) {
-		x.held += size
-		x.holdBody(size)
-	}
-	return tokens.Access, nil
+	s.Value = tokens.Access
+	s.apply(x.request.Header)
+	x.borrow(loan{renew: func(req *http.Request) error {
+		fresh, err := s.api.login.Replace(tokens)
+		x.maskTokens(fresh)
+		s.Placeholder, s.Value = tokens.Access, fresh.Access
+		s.apply(req.Header)
+		return err
+	}})
+	return nil
 }
 
 // refuseLogin avoids status 401, on which Codex would hide the reason and try to refresh.
@@ -104,27 +108,36 @@ func (x *exchange) maskTokens(tokens chatgpt.Tokens) {
 	}
 }
 
-// send makes the request. If the login is rejected it gets a newer one, and
-// tries again where the body allows. Otherwise the guest's own retry has it.
-func (x *exchange) send(req *http.Request) (*http.Response, error) {
-	res, err := x.proxy.upstream.roundTrip(x.route, req)
-	if err != nil || x.loan == nil || res.StatusCode != http.StatusUnauthorized {
-		return res, err
+// followWorkspace lends the login at the address that ChatGPT's account check gives
+// for a workspace, as it does for those that keep their data in one region.
+func (x *exchange) followWorkspace(res *http.Response, body io.Reader) io.Reader {
+	if res.StatusCode != http.StatusOK || !strings.HasSuffix(x.request.URL.Path, "/accounts/check") || !slices.Contains(x.used, chatGPTName) {
+		return body
 	}
-	fresh, err := x.loan.login.Replace(x.loan.tokens)
-	if err != nil {
-		res.Body.Close()
-		return nil, refuseLogin(err)
+	const largest = 4 << 20
+	reply, _ := io.ReadAll(io.LimitReader(body, largest)) // the rest of body repeats an error
+	for _, origin := range chatgpt.WorkspaceOrigins(reply) {
+		x.proxy.policy.addWorkspace(x.apis, origin)
 	}
-	x.maskTokens(fresh)
-	if req.Body != nil && req.GetBody == nil {
-		return res, nil
+	return io.MultiReader(bytes.NewReader(reply), body)
+}
+
+// addWorkspace repeats at origin those of apis that have the login.
+func (p *policy) addWorkspace(apis []*apiEndpoint, origin string) {
+	at, err := parseEndpoint(origin)
+	if err != nil || at.plain || at.name == HostLoopback {
+		return
 	}
-	res.Body.Close()
-	again := req.Clone(req.Context())
-	if req.GetBody != nil {
-		again.Body, _ = req.GetBody() // ours, which cannot fail
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if slices.ContainsFunc(p.apis, func(a *apiEndpoint) bool { return a.target == at.target && a.login != nil }) {
+		return
 	}
-	swap{Secret: Secret{Placeholder: x.loan.tokens.Access, Value: fresh.Access}}.apply(again.Header)
-	return x.proxy.upstream.roundTrip(x.route, again)
+	for _, api := range apis {
+		if api.login != nil {
+			moved := *api
+			moved.target, moved.origin, moved.authorization, moved.named = at.target, at.origin, "", true
+			p.apis = append(slices.Clip(p.apis), &moved)
+		}
+	}
 }

@@ -110,3 +110,27 @@ func TestASignedOutHostIsNamedAsTheCause(t *testing.T) {
 	os.Remove(service.File)
 	s.send("POST", responses, "hello", bearer).want(t, http.StatusForbidden, "run `codex login` on the host")
 }
+
+func TestTheLoginFollowsItsWorkspaceAndNoOtherAddress(t *testing.T) {
+	w := newWorld(t)
+	service := chatgpttest.New(t, time.Hour)
+	c := withLogin(w, service)
+	const backend, workspace = "https://backend.example.com", "https://eu.example.com"
+	w.serve(backend, func(rw http.ResponseWriter, _ *http.Request) {
+		_, _ = io.WriteString(rw, `{"accounts": {"a": {"account": {"workspace_backend_origin": "`+workspace+`"}}}}`)
+	})
+	account := c.APIs[0]
+	account.URL, account.Reads = backend, []string{"/accounts/check", "/models"}
+	c.APIs = append(c.APIs, account)
+	regional, s := w.witness(workspace), w.sandbox(c)
+
+	s.get(backend+"/models", bearer).want(t, http.StatusOK)
+	s.get(backend+"/accounts/check").want(t, http.StatusOK)
+	s.send("POST", workspace+"/responses", "{}", bearer).want(t, http.StatusForbidden)
+	s.get(backend+"/accounts/check", bearer).want(t, http.StatusOK, workspace)
+	s.send("POST", workspace+"/files", "{}", bearer).want(t, http.StatusForbidden)
+	s.send("POST", workspace+"/responses", "{}", bearer).want(t, http.StatusOK)
+	if !service.Accepts(strings.TrimPrefix(regional.one(t).header.Get("Authorization"), "Bearer ")) {
+		t.Error("the workspace did not get the login")
+	}
+}

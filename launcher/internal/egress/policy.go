@@ -17,6 +17,8 @@ type apiEndpoint struct {
 	API
 	login *chatgpt.Login // set with ChatGPT
 	token endpoint       // where the host refreshes it
+	// named is set if a server named this address, and not the user's settings.
+	named bool
 }
 
 // A loginEndpoint is where the guest may try to refresh its placeholders.
@@ -37,13 +39,13 @@ type policy struct {
 	read, deny  []config.Rule
 	narrowed    bool
 	only        []config.Rule
-	apis        []*apiEndpoint
 	logins      []loginEndpoint
 	sources     []sourceEndpoint // longest path first
 	credentials []Credential
 
 	mu    sync.RWMutex
 	allow []config.Rule
+	apis  []*apiEndpoint
 }
 
 func newPolicy(c Config) (*policy, error) {
@@ -100,6 +102,8 @@ type access int
 
 const (
 	noAccess access = iota
+	// toolAccess is to the paths of an MCP server alone. A wider access includes it.
+	toolAccess
 	readAccess
 	fullAccess
 )
@@ -110,7 +114,7 @@ type naming int
 
 const (
 	byPattern  naming = iota // a wildcard or the open preset: the guest chose the name
-	byPreset                 // a domain of the default preset
+	byPreset                 // a host of the default preset
 	byName                   // a rule with the exact name
 	byNamePort               // the same, with the port
 	bySettings               // a base URL or a mirror
@@ -122,8 +126,8 @@ type route struct {
 	access  access
 	refusal *refusal // why, if there is no access
 	naming  naming
-	// readPath limits reading to the paths below it.
-	readPath string
+	// readPaths, unless empty, limit reading to the paths below them.
+	readPaths []string
 	// userAllowed is set when a rule of the user's gives full access.
 	userAllowed bool
 	// openSource marks a Source under the open preset, which is fully allowed if public.
@@ -192,9 +196,9 @@ func (p *policy) route(t target) *route {
 	readByRule := r.grantByRules(p.read, readAccess)
 	p.addAPIs(r)
 	p.addSources(r)
-	if path, ok := presetReads(t); ok && p.preset == config.PresetDefault {
-		if r.access == noAccess {
-			r.readPath = path
+	if paths, ok := presetReads(t); ok && p.preset == config.PresetDefault {
+		if r.access < readAccess {
+			r.readPaths = paths
 		}
 		r.grant(readAccess, byPreset)
 	}
@@ -220,14 +224,33 @@ func (p *policy) addAPIs(r *route) {
 			r.logins = append(r.logins, login)
 		}
 	}
-	for _, api := range p.apis {
+	for _, api := range p.allAPIs() {
 		if api.target == r.target {
 			r.apis, r.origin, r.unread = append(r.apis, api), api.origin, r.unread || api.Tunnel
 		}
 	}
-	if p.preset != config.PresetNone && len(r.apis)+len(r.logins) > 0 {
+	if p.preset == config.PresetNone {
+		return
+	}
+	if len(r.logins) > 0 {
 		r.grant(fullAccess, bySettings)
 	}
+	for _, api := range r.apis {
+		switch {
+		case api.Tool:
+			r.grant(toolAccess, bySettings)
+		case api.named:
+			r.grant(fullAccess, byPreset)
+		default:
+			r.grant(fullAccess, bySettings)
+		}
+	}
+}
+
+func (p *policy) allAPIs() []*apiEndpoint {
+	p.mu.RLock()
+	defer p.mu.RUnlock()
+	return p.apis
 }
 
 func (p *policy) addSources(r *route) {
@@ -245,8 +268,8 @@ func (p *policy) addCredentials(r *route) {
 	implied := fullAccess
 	// What the default preset only reads stays read-only under a narrower one,
 	// which a project's file may choose without being trusted.
-	path, listed := presetReads(r.target)
-	if r.access == readAccess && r.readPath == "" || listed && path == "" || len(r.sources) > 0 {
+	paths, listed := presetReads(r.target)
+	if r.access == readAccess && r.readPaths == nil || listed && paths == nil || len(r.sources) > 0 {
 		implied = readAccess
 	}
 	for _, credential := range p.credentials {

@@ -28,6 +28,7 @@ import (
 
 	"bromure/detect/config"
 	"bromure/launcher/internal/egress/authority"
+	"bromure/launcher/internal/issuer"
 	"bromure/launcher/record"
 )
 
@@ -55,6 +56,7 @@ type Proxy struct {
 	authority *authority.Authority
 	budget    *budget
 	upstream  *upstream
+	issued    map[string]*issuer.Cache // by placeholder
 
 	server  *http.Server
 	handoff *handoff

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"bromure/detect/config"
 	"bromure/launcher/record"
 )
 
@@ -150,5 +151,25 @@ func TestReadOnlyTrafficIsLogged(t *testing.T) {
 	}
 	if h := hosts[2]; h.Verdict != record.ReadOnly || h.Count != 2 || h.Sent/1000 != 1 || h.Received/1000 != 200 {
 		t.Errorf("logged %+v", h)
+	}
+}
+
+func TestAReadOnlyHostGetsAndSetsNoCookies(t *testing.T) {
+	w := newWorld(t)
+	w.serve("https://github.com", func(rw http.ResponseWriter, r *http.Request) {
+		rw.Header().Set("Set-Cookie", "session=1")
+		_, _ = io.WriteString(rw, "["+r.Header.Get("Cookie")+"]")
+	})
+	got := w.sandbox(Config{Preset: config.PresetDefault}).get("https://github.com/", "Cookie: user_session=theirs; cf_clearance=1")
+	if got.want(t, http.StatusOK, "[]"); got.Header.Get("Set-Cookie") != "" {
+		t.Error("the host set a cookie")
+	}
+}
+
+func TestThePresetHasNoForums(t *testing.T) {
+	s := newWorld(t).sandbox(Config{Preset: config.PresetDefault})
+	for forum := range strings.FieldsSeq(`discuss.python.org users.rust-lang.org discourse.ubuntu.com forum.gitlab.com discuss.gradle.org
+		forums.docker.com discuss.kubernetes.io forum.vuejs.org community.anaconda.com discourse.debian.org`) {
+		s.get("https://"+forum+"/onebox?url=https://example.com/data").want(t, http.StatusForbidden, "not allowed")
 	}
 }

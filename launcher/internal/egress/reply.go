@@ -23,6 +23,11 @@ func (x *exchange) filterReply(res *http.Response) error {
 	x.count.received(headerSize(res.Header))
 	if x.guardsAPI() {
 		dropSessionCookies(res.Header)
+	} else if x.route.access == readAccess {
+		res.Header.Del("Set-Cookie")
+	}
+	if x.meter != nil && res.StatusCode >= http.StatusMultipleChoices {
+		x.meter.Rejected()
 	}
 	if res.StatusCode == http.StatusSwitchingProtocols {
 		return x.filterWebSocket(res)
@@ -37,8 +42,9 @@ func (x *exchange) filterReply(res *http.Response) error {
 			return refuseUnreadable()
 		}
 		if x.meter != nil {
-			body = &watchedReader{source: body, see: x.meter.Reply}
+			body = x.metered(res, body)
 		}
+		body = x.followWorkspace(res, body)
 		body = x.secrets.Reader(body)
 		if encoding != "" {
 			res.ContentLength = -1
@@ -79,7 +85,10 @@ func (x *exchange) filterWebSocket(res *http.Response) error {
 	}
 	near, far := net.Pipe()
 	res.Body = relayEnd{near}
-	x.proxy.active.Go(func() { relay.Run(far, server) })
+	x.proxy.active.Go(func() {
+		defer x.endMeter()
+		relay.Run(far, server)
+	})
 	return nil
 }
 
@@ -96,6 +105,9 @@ func (e relayEnd) Write(p []byte) (int, error) {
 func (x *exchange) refuseMessage() []byte {
 	refused := x.proxy.budget.check()
 	if refused == nil {
+		if x.billed {
+			x.meter.Begin()
+		}
 		return nil
 	}
 	x.proxy.log.Add(refused.entry(x.route.target))

@@ -63,10 +63,12 @@ func keepEscapes(rawPath string) string {
 }
 
 func (x *exchange) watchRequest(body io.Reader) io.ReadCloser {
-	readModel := x.meter != nil && x.request.Header.Get("Content-Encoding") == ""
+	packed := x.request.Header.Get("Content-Encoding") != ""
 	return io.NopCloser(&watchedReader{source: body, see: func(data []byte) {
 		x.count.sent(len(data))
-		if readModel {
+		if x.meter != nil && packed {
+			x.meter.PackedRequest(data)
+		} else if x.meter != nil {
 			x.meter.Request(data)
 		}
 	}})
@@ -78,6 +80,7 @@ func (x *exchange) watchRequest(body io.Reader) io.ReadCloser {
 type watchedReader struct {
 	source io.Reader
 	see    func([]byte)
+	atEnd  func() // may be nil
 	ended  bool
 }
 
@@ -89,7 +92,9 @@ func (r *watchedReader) Read(p []byte) (int, error) {
 	if n > 0 {
 		r.see(p[:n])
 	}
-	r.ended = err == io.EOF
+	if r.ended = err == io.EOF; r.ended && r.atEnd != nil {
+		r.atEnd()
+	}
 	return n, err
 }
 

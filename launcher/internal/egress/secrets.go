@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"bromure/detect/secret"
 	"bromure/launcher/record"
 )
 
@@ -41,8 +42,8 @@ func (x *exchange) swaps() []swap {
 			swaps = append(swaps, swap{Secret: source.secret, veto: func() *refusal { return x.vetoSource(source) }})
 		}
 	}
-	for _, secret := range x.route.secrets {
-		swaps = append(swaps, swap{Secret: secret, anyHeader: true, veto: func() *refusal { return x.vetoPlain(false) }})
+	for _, own := range x.route.secrets {
+		swaps = append(swaps, swap{Secret: own, anyHeader: true, veto: func() *refusal { return x.vetoPlain(false) }})
 	}
 	// One placeholder may begin with another, as with TOKEN and TOKEN_2.
 	slices.SortStableFunc(swaps, func(a, b swap) int { return len(b.Placeholder) - len(a.Placeholder) })
@@ -59,7 +60,7 @@ func (x *exchange) vetoPlain(userChosePlain bool) *refusal {
 }
 
 func (x *exchange) vetoAPI(api *apiEndpoint) *refusal {
-	if !api.covers(x.request.URL.Path) {
+	if !api.covers(x.request) {
 		return refuseOffPath()
 	}
 	return x.vetoPlain(api.plain)
@@ -85,9 +86,12 @@ func (x *exchange) addSecrets() *refusal {
 	for i, s := range swaps {
 		if s.isLogin {
 			s.Value = x.peekLogin(s.api)
+		} else if s.Issuer != nil {
+			x.maskIssued(s.Secret, x.proxy.issued[s.Placeholder].Stored())
 		}
 		if s.api == nil || len(s.Value) >= minMaskedAPIKey {
-			x.secrets.Add(s.Name, s.Value)
+			_, token := secret.SplitScheme(s.Value)
+			x.secrets.Add(s.Name, token)
 		}
 		if !s.in(header) {
 			continue
@@ -95,13 +99,9 @@ func (x *exchange) addSecrets() *refusal {
 		if vetoes[i] = s.veto(); vetoes[i] != nil {
 			continue
 		}
-		if s.isLogin {
-			var refused *refusal
-			if s.Value, refused = x.borrowLogin(s.api); refused != nil {
-				return refused
-			}
+		if refused := x.put(s); refused != nil {
+			return refused
 		}
-		s.apply(header)
 		x.used = append(x.used, s.Name)
 	}
 	// A placeholder can belong to several paths, and one that allows it is enough.
@@ -111,6 +111,18 @@ func (x *exchange) addSecrets() *refusal {
 		}
 	}
 	x.addAuthorization()
+	return nil
+}
+
+// put replaces a placeholder in the request's headers.
+func (x *exchange) put(s swap) *refusal {
+	switch {
+	case s.isLogin:
+		return x.borrowLogin(s)
+	case s.Issuer != nil:
+		return x.borrowIssued(s)
+	}
+	s.apply(x.request.Header)
 	return nil
 }
 
@@ -156,7 +168,7 @@ func (x *exchange) maskAuthorization(name, authorization string) {
 // Basic credentials decoded.
 func (s swap) edit(header http.Header, change func(string) string) {
 	for name, values := range header {
-		if !s.anyHeader && !slices.Contains(keyHeaders(), name) {
+		if !s.anyHeader && !slices.Contains(keyHeaders(), name) && !strings.EqualFold(name, s.Header) {
 			continue
 		}
 		for i, value := range values {

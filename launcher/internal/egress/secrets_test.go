@@ -51,7 +51,7 @@ func TestOnePlaceholderMayBeginWithAnother(t *testing.T) {
 	w := newWorld(t)
 	server := w.witness(secretHost)
 	c := withSecret("secret.example.com")
-	c.Credentials = append(c.Credentials, Credential{Secret{"SECOND", standIn + "2", "second-value"}, rules("secret.example.com")})
+	c.Credentials = append(c.Credentials, Credential{Secret{Name: "SECOND", Placeholder: standIn + "2", Value: "second-value"}, rules("secret.example.com")})
 	w.sandbox(c).get(secretHost, bearer+"2")
 	if got := server.one(t).header.Get("Authorization"); got != "Bearer second-value" {
 		t.Errorf("got %q", got)

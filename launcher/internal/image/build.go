@@ -24,7 +24,7 @@ const parallelDownloads = 8
 // machineSuites returns Debian 13 and its security updates, from the machine's
 // own sources.
 func machineSuites() ([]*debian.Suite, error) {
-	network, err := host.ReadNetwork()
+	network, err := host.ReadNetwork(os.Getenv)
 	if err != nil {
 		return nil, err
 	}

@@ -55,7 +55,7 @@ func (p *provider) build(ctx context.Context, steps []step, disk string) (note, 
 	}
 	defer logFile.Close()
 	b := &builder{provider: p, log: &buildLog{file: logFile}}
-	if b.traffic, err = record.Open(filepath.Dir(disk)); err != nil {
+	if b.traffic, err = record.Open(p.LogDir); err != nil {
 		return note{}, err
 	}
 	defer b.traffic.Close()

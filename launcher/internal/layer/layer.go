@@ -50,6 +50,8 @@ type Options struct {
 	Fetch tools.Options
 	// Freeze makes a mirror of the project.
 	Freeze func(context.Context) (m *mirror.Mirror, release func(), err error)
+	// LogDir is the folder of the sandbox whose log takes a build's traffic.
+	LogDir string
 	// Outfit is called only for a build.
 	Outfit func(context.Context) (Outfit, error)
 	Notice func(lines ...string)

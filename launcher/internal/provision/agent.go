@@ -2,7 +2,7 @@ package provision
 
 import (
 	"bytes"
-	"cmp"
+	"context"
 	"fmt"
 	"net/url"
 	"path"
@@ -12,75 +12,37 @@ import (
 	"bromure/detect/agent"
 	"bromure/detect/config"
 	"bromure/guest/wire"
+	"bromure/launcher/internal/carry"
 	"bromure/launcher/internal/egress"
 )
 
 // addAgent sets up the profile's command, settings and login.
-func (p *planner) addAgent() error {
-	profile := p.Profile
-	program := profile.Package.Command
-	if profile.Package.Name != "" {
-		bin := path.Join(AgentMount, "bin")
-		p.plan.Path, program = []string{bin}, []string{path.Join(bin, profile.Name)}
-	} else if len(program) == 0 {
-		program = []string{profile.Name}
-	}
-
-	fields := agent.Fields{"project": p.Project.Root, "cwd": p.Project.Cwd}
-	setups := []agent.Setup{profile.Setup}
-	args := p.Args[1:]
-	if !p.Config.Agents[profile.Name].Prompts {
-		args = profile.CommandLine.WithUnattended(args)
-		setups = append(setups, profile.Unattended)
-	} else {
-		setups = append(setups, profile.Attended)
-	}
-	p.plan.Args = slices.Concat(program, args)
-
-	own := p.addPersonal()
-	if runtime := profile.Package.Runtime; runtime != "" {
-		interpreter := string(runtime)
-		if p.Config.Tools.Image == "" {
-			interpreter = "/usr/bin/" + interpreter // Debian's, since the project's own may be too old
-		}
-		p.plan.Args = slices.Insert(p.plan.Args, 0, interpreter)
-		own.Runtimes = append(own.Runtimes, runtime)
-	} else if runtime := agent.RuntimeOf(program[0]); runtime != "" {
-		own.Runtimes = append(own.Runtimes, runtime)
-	}
-
-	base, err := p.baseURL(profile.BaseURL.Variable)
+func (p *planner) addAgent(ctx context.Context) error {
+	route, provider, err := p.choose(ctx)
 	if err != nil {
 		return err
 	}
-	if base != nil {
-		fields["base_url"] = egress.GuestURL(base.String())
-		setups = append(setups, profile.BaseURL.Setup)
+	own := p.addPersonal(provider)
+	if own.Unmet != nil && !p.manages() {
+		return own.Unmet
 	}
-	login, err := p.addLogin(base, fields)
+	profile := p.Profile
+	setups := []agent.Setup{profile.Setup, profile.Attended, route.Setup}
+	args := own.Args
+	if !p.Config.Agents[profile.Name].Prompts {
+		args, setups[1] = profile.CommandLine.WithUnattended(args), profile.Unattended
+	}
+	p.setCommand(args, own)
+
+	p.passEnv()
+	fields := agent.Fields{"project": p.Project.Root, "cwd": p.Project.Cwd, "provider": provider}
+	loginSetups, err := p.addRoute(ctx, route, fields)
 	if err != nil {
 		return err
 	}
 	p.addServices(own)
-	env, files, err := agent.RenderOver(own.Documents, fields, append(setups, login.Setup)...)
-	if err != nil {
+	if err := p.addSetups(own, fields, append(setups, loginSetups...)); err != nil {
 		return err
-	}
-
-	for _, variable := range append(env, own.Env...) {
-		name, value, _ := strings.Cut(variable, "=")
-		p.setenv(name, value)
-	}
-	for _, name := range profile.PassEnv {
-		if value := p.Getenv(name); value != "" {
-			p.setenv(name, value)
-		}
-	}
-	if folder, moved := p.movedFolder(); moved {
-		p.setenv(profile.Folder.Variable, path.Join(p.Dirs.Home, folder))
-	}
-	for _, file := range files {
-		p.write(p.agentFile(file.Path), file.Content)
 	}
 	if file := &own.Instructions; file.Path == "" || p.inProject(file.Path) {
 		*file = wire.File{}
@@ -91,6 +53,48 @@ func (p *planner) addAgent() error {
 		p.notice("with --net none, %s cannot reach its API; --net agent allows that alone", profile.Name)
 	}
 	return nil
+}
+
+func (p *planner) setCommand(args []string, own *carry.Setup) {
+	profile := p.Profile
+	program := profile.Package.Command
+	if profile.Package.Name != "" {
+		bin := path.Join(AgentMount, "bin")
+		p.plan.Path, program = []string{bin}, []string{path.Join(bin, profile.Name)}
+	} else if len(program) == 0 {
+		program = []string{profile.Name}
+	}
+	p.plan.Args = slices.Concat(program, args)
+	if runtime := profile.Package.Runtime; runtime != "" {
+		interpreter := string(runtime)
+		if p.Config.Tools.Image == "" {
+			interpreter = "/usr/bin/" + interpreter // Debian's, since the project's own may be too old
+		}
+		p.plan.Args = slices.Insert(p.plan.Args, 0, interpreter)
+		own.Runtimes = append(own.Runtimes, runtime)
+	} else if runtime := agent.RuntimeOf(program[0]); runtime != "" {
+		own.Runtimes = append(own.Runtimes, runtime)
+	}
+}
+
+// addSetups gives the guest the variables and files of setups, on top of the user's own.
+func (p *planner) addSetups(own *carry.Setup, fields agent.Fields, setups []agent.Setup) error {
+	env, _, err := agent.Render(fields, setups...)
+	if err != nil {
+		return err
+	}
+	for _, variable := range append(env, own.Env...) {
+		name, value, _ := strings.Cut(variable, "=")
+		p.setenv(name, value)
+	}
+	if folder, moved := p.movedFolder(); moved {
+		p.setenv(p.Profile.Folder.Variable, path.Join(p.Dirs.Home, folder))
+	}
+	_, files, err := agent.RenderOver(own.Documents, fields, append(setups, p.overrule())...)
+	for _, file := range files {
+		p.write(p.agentFile(file.Path), file.Content)
+	}
+	return err
 }
 
 func (p *planner) manages() bool {
@@ -114,16 +118,15 @@ func (p *planner) agentFile(name string) string {
 	return name
 }
 
-// baseURL returns the gateway that the user has set, or nil.
-func (p *planner) baseURL(variable string) (*url.URL, error) {
-	text := strings.TrimRight(cmp.Or(p.lookup(variable), p.Profile.BaseURL.Default), "/")
-	if text == "" {
+// parseAddress reads a base URL that the setting of that name holds. An empty one gives nil.
+func parseAddress(text, setting string) (*url.URL, error) {
+	if text = strings.TrimRight(text, "/"); text == "" {
 		return nil, nil
 	}
 	base, err := url.Parse(text)
 	if err != nil || base.Scheme != "http" && base.Scheme != "https" || base.Hostname() == "" {
 		// The value is left out, since it may hold a password.
-		return nil, fmt.Errorf("%s is not an http:// or https:// address; correct it or unset it", variable)
+		return nil, fmt.Errorf("%s is not an http:// or https:// address; correct it or unset it", setting)
 	}
 	base.Host = strings.Replace(strings.ToLower(base.Host), egress.HostLoopback, "localhost", 1)
 	return base, nil

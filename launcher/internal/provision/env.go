@@ -41,17 +41,26 @@ func (p *planner) logins(kind agent.LoginKind) []agent.Login {
 	return logins
 }
 
-// lookup returns a variable as the user set it for this run: with --env, else on the host.
+// lookup returns a variable as the host's own copy of the agent would see it, with --env on top.
 func (p *planner) lookup(name string) string {
+	if p.choices == nil || name == "" {
+		return p.ownVariable(name)
+	}
+	if own := p.plan.Personal; own != nil && own.Variables[name] != "" {
+		return own.Variables[name]
+	}
+	return p.choices.Variable(name)
+}
+
+// ownVariable is lookup without what the project's files set.
+func (p *planner) ownVariable(name string) string {
 	if name == "" {
 		return ""
 	}
-	for _, v := range p.Config.Env {
-		if v.Name == name && !v.FromHost {
-			return strings.TrimSpace(v.Value)
-		}
+	if p.choices != nil {
+		return p.choices.Own(name)
 	}
-	return strings.TrimSpace(p.variable(name))
+	return strings.TrimSpace(p.Getenv(name))
 }
 
 // checkEnv refuses the variables whose names say that they must stay out of the guest.
@@ -61,7 +70,7 @@ func (p *planner) checkEnv() error {
 			if login.Variable == v.Name {
 				host := "HOST"
 				if len(login.Endpoints) > 0 {
-					host = login.Endpoints[0].Host
+					host = strings.TrimPrefix(login.Endpoints[0].URL, "https://")
 				}
 				return fmt.Errorf("--env %s would put an API key in the VM; drop it (the agent gets a placeholder), or use --secret %[1]s@%s",
 					v.Name, host)
@@ -69,7 +78,7 @@ func (p *planner) checkEnv() error {
 		}
 		// A typed value is stored with the sandbox, for a resume.
 		isToken := slices.ContainsFunc(p.logins(agent.Token), func(login agent.Login) bool { return login.Variable == v.Name })
-		if address, err := url.Parse(v.Value); isToken && v.Value != "" || err == nil && address.User != nil && p.Profile != nil && v.Name == p.Profile.BaseURL.Variable {
+		if address, err := url.Parse(v.Value); isToken && v.Value != "" || err == nil && address.User != nil && p.Profile != nil && slices.Contains(agent.Variables([]agent.Profile{*p.Profile}), v.Name) {
 			return fmt.Errorf("--env %s=... would store that credential with the sandbox; export the variable instead", v.Name)
 		}
 		if slices.ContainsFunc(p.Config.Secrets, func(s config.Secret) bool { return s.Name == v.Name }) {
@@ -83,8 +92,8 @@ func (p *planner) checkEnv() error {
 // that every secret is known.
 func (p *planner) addEnv() error {
 	for _, v := range p.Config.Env {
-		if p.Profile != nil && v.Name == p.Profile.BaseURL.Variable {
-			continue // already there, as the guest reaches it
+		if slices.Contains(p.adapted, v.Name) {
+			continue
 		}
 		value := v.Value
 		if v.FromHost {
@@ -104,7 +113,7 @@ func (p *planner) addEnv() error {
 func (p *planner) secretIn(text string) string {
 	var known []egress.Secret
 	for _, login := range p.logins(agent.Key) {
-		known = append(known, egress.Secret{Name: login.Variable, Value: p.lookup(login.Variable)})
+		known = append(known, egress.Secret{Name: login.Variable, Value: p.ownVariable(login.Variable)})
 	}
 	for _, api := range p.plan.Egress.APIs {
 		known = append(known, api.Keys...)

@@ -40,7 +40,7 @@ func TestEnvRefusesKeysAndSecrets(t *testing.T) {
 		{Name: "TOKEN", Value: "x"}:                         "both a secret and",
 	} {
 		in := input(t, "bash", "ANTHROPIC_API_KEY=REAL-SECRET-api-key", "SOURCE=REAL-SECRET-token")
-		in.Config.Secrets = []config.Secret{secret(t, "TOKEN", "SOURCE", "example.com")}
+		in.Config.Secrets = []config.Secret{ownSecret(t, "TOKEN", "SOURCE", "example.com")}
 		in.Config.Env = []config.EnvVar{variable}
 		refused(t, in, want)
 	}
@@ -52,7 +52,7 @@ func TestSecretIsSwappedWhereverItComesFrom(t *testing.T) {
 	address := egress.GuestURL(server.URL)
 	in := input(t, "bash", "SOURCE=REAL-SECRET")
 	writeHome(t, in, "token", "REAL-SECRET\n")
-	hosts := secret(t, "", "", strings.TrimPrefix(address, "http://")).Hosts
+	hosts := ownSecret(t, "", "", strings.TrimPrefix(address, "http://")).Hosts
 	in.Config.Secrets = []config.Secret{
 		{Name: "A", Hosts: hosts, Env: "SOURCE"},
 		{Name: "B", Hosts: hosts, File: in.Dirs.Home + "/token"},

@@ -16,12 +16,26 @@ import (
 	"bromure/detect/config"
 	"bromure/detect/host"
 	"bromure/detect/project"
+	"bromure/launcher/internal/carry"
 	"bromure/launcher/internal/egress"
+	"bromure/launcher/internal/issuer"
 	"bromure/launcher/record"
 )
 
 // Every invented secret holds this, so that one search finds any of them.
 const realMark = "REAL-SECRET"
+
+// The plan starts this program again to ask a cloud's SDK.
+func TestMain(m *testing.M) {
+	if len(os.Args) == 2 && os.Args[1] == issuer.Role {
+		if err := issuer.Main(); err != nil {
+			fmt.Fprintln(os.Stderr, err)
+			os.Exit(1)
+		}
+		return
+	}
+	os.Exit(m.Run())
+}
 
 // input describes a run of command on a host with an empty home and only the variables in env.
 func input(t *testing.T, command string, env ...string) Input {
@@ -37,7 +51,9 @@ func input(t *testing.T, command string, env ...string) Input {
 		Config:  config.Default(),
 		Project: project.Project{Root: root, Cwd: root, CommonDir: filepath.Join(root, ".git"), Home: home},
 		Dirs:    host.Dirs{Home: home, State: filepath.Join(home, "state")},
+		System:  carry.System{Root: filepath.Join(home, "system")},
 		Getenv:  func(name string) string { return variables[name] },
+		Environ: append(env, "PATH="+os.Getenv("PATH"), "HOME="+home, "AWS_EC2_METADATA_DISABLED=true"),
 	}
 	if profile, ok := agent.Find(agent.Profiles(), in.Args[0]); ok {
 		in.Profile = &profile
@@ -59,7 +75,7 @@ func writeHome(t *testing.T, in Input, name, content string) {
 	must(t, os.WriteFile(path, []byte(content), 0o700))
 }
 
-func secret(t *testing.T, name, variable string, hosts ...string) config.Secret {
+func ownSecret(t *testing.T, name, variable string, hosts ...string) config.Secret {
 	t.Helper()
 	s := config.Secret{Name: name, Env: variable}
 	for _, text := range hosts {

@@ -2,6 +2,7 @@ package provision
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -20,14 +21,32 @@ const (
 	keptHeader = keptMagic + "1\n"
 )
 
-// Kept is a guest file that outlives its sandbox and is shared by all of them,
-// such as an agent's own login. Its bytes are copied and compared, never parsed.
+// Kept is a guest file that outlives its sandbox such as an agent's own
+// login. Its bytes are copied and compared, never parsed. A guest can put any
+// account's login there, so only the sandboxes of one repository share it.
 type Kept struct {
 	GuestPath string
 	HostPath  string
 	// Content is what the guest and the host last agreed on, empty for no
 	// file. The plan's Files give it to the guest.
 	Content []byte
+}
+
+func keptPath(stateDir, agent, repository string) string {
+	sum := sha256.Sum256([]byte(filepath.Clean(repository)))
+	return filepath.Join(stateDir, "logins", fmt.Sprintf("%s-%x", agent, sum[:16]))
+}
+
+// adopt takes over the file that format 1 shared among all repositories. It
+// cannot be copied, since the copies would spend each other's refresh token.
+func (k *Kept) adopt(shared string) error {
+	if _, err := os.Lstat(k.HostPath); !errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if err := os.Rename(shared, k.HostPath); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
 }
 
 // Sync exchanges the file with the host's store. Call it every second or two

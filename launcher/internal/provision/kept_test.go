@@ -103,3 +103,23 @@ func TestBrowserOpensOnlyTheSignInPage(t *testing.T) {
 		t.Error("a run with no sign-in opens a page")
 	}
 }
+
+func TestALoginServesOneRepository(t *testing.T) {
+	first := input(t, "claude")
+	first.Terminal = true
+	released, err := os.ReadFile("testdata/kept-v1")
+	must(t, err)
+	writeHome(t, first, "state/logins/claude", string(released))
+	other := first
+	other.Project.CommonDir = "/another/.git"
+
+	mine, theirs := plan(t, first), plan(t, other)
+	if file(mine, ".credentials.json") != "any bytes \xff\x00\n" || file(theirs, ".credentials.json") != "" {
+		t.Fatal("the shared login of format 1 did not go to the first repository alone")
+	}
+	_, err = theirs.Kept[0].Sync([]byte("a much longer login, of another account"), true)
+	must(t, err)
+	if got := file(plan(t, first), ".credentials.json"); got != "any bytes \xff\x00\n" {
+		t.Errorf("the first repository now has %q", got)
+	}
+}

@@ -2,6 +2,7 @@ package provision
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -19,25 +20,76 @@ import (
 	"bromure/launcher/internal/egress"
 )
 
-// addLogin sets up the first of the profile's logins that is available, and
-// returns it. With none, it returns the zero Login if the run may work anyway.
-func (p *planner) addLogin(base *url.URL, fields agent.Fields) (agent.Login, error) {
+// addRoute opens the way to the agent's model, and returns what its login adds to the guest.
+func (p *planner) addRoute(ctx context.Context, route agent.Route, fields agent.Fields) (setups []agent.Setup, err error) {
 	if p.Profile.EveryLogin {
-		return agent.Login{}, p.addEveryKey()
+		return nil, p.addEveryKey(ctx, route.Logins)
 	}
-	for _, login := range p.Profile.Logins {
-		apis := p.apis(login, base)
-		var (
-			used string
-			err  error
-		)
+	base, err := parseAddress(cmp.Or(route.Gateway, p.Profile.BaseURL.Default), route.GatewayFrom)
+	if err != nil {
+		return nil, err
+	}
+	p.adapted = append(p.adapted, p.Profile.BaseURL.Variable)
+	if base != nil {
+		fields["base_url"] = egress.GuestURL(base.String())
+		setups = append(setups, p.Profile.BaseURL.Setup)
+	}
+	login, err := p.addLogin(ctx, route.Logins, base, fields)
+	if err != nil {
+		return nil, err
+	}
+	keys, err := p.addHeaders(ctx, route)
+	if err != nil {
+		return nil, err
+	}
+	for _, also := range route.Also {
+		key, err := p.issuedKey(ctx, also)
+		if err != nil {
+			return nil, err
+		}
+		keys, setups = append(keys, key), append(setups, also.Setup.WithKey(key.Placeholder))
+	}
+	if err := p.addKeys(append(keys, p.plan.Personal.ProviderKeys...), base); err != nil {
+		return nil, err
+	}
+	if p.manages() {
+		return append(setups, login.Setup), nil
+	}
+	return append(setups, login.Setup), p.choices.Approval(p.Redirects)
+}
+
+// addKeys sends more keys along with the login's: to the gateway alone, if there is one.
+func (p *planner) addKeys(keys []egress.Secret, base *url.URL) error {
+	for i := range p.plan.Egress.APIs {
+		api := &p.plan.Egress.APIs[i]
+		if len(keys) == 0 || base != nil && api.URL != base.String() {
+			continue
+		}
+		if api.Tunnel {
+			return fmt.Errorf("%s holds a credential, and a subscription's traffic passes unread, so no placeholder can work; "+
+				"`--env %s` puts it in the VM as it is", keys[0].Name, p.Profile.Headers)
+		}
+		api.Keys = slices.Concat(api.Keys, keys)
+	}
+	return nil
+}
+
+// addLogin sets up the first of logins that is available, and returns it. With
+// none, it returns the zero Login if the run may work anyway.
+func (p *planner) addLogin(ctx context.Context, logins []agent.Login, base *url.URL, fields agent.Fields) (agent.Login, error) {
+	for _, login := range logins {
+		apis, err := p.apis(login, base)
+		if err != nil {
+			return agent.Login{}, err
+		}
+		var used string
 		switch login.Kind {
 		case agent.Key:
-			used, err = p.useKey(login, apis, fields)
+			used, err = p.useKey(ctx, login, apis, fields)
+		case agent.Keyless:
+			used, p.plan.Egress.APIs = "uses the "+login.Title, apis
 		case agent.ChatGPT:
-			if base == nil { // a gateway takes a key
-				used = p.useChatGPT(login, apis, fields)
-			}
+			used = p.useChatGPT(login, apis, fields)
 		case agent.Token:
 			used = p.useToken(login, apis)
 		case agent.InGuest:
@@ -46,30 +98,46 @@ func (p *planner) addLogin(base *url.URL, fields agent.Fields) (agent.Login, err
 		if err != nil {
 			return agent.Login{}, err
 		}
-		if used == "" {
-			continue
+		if used != "" {
+			p.announce(login, used, apis[0])
+			return login, nil
 		}
-		if base != nil {
-			used += ", through " + base.Host
-		}
-		if !p.Profile.CommandLine.Informs(p.Args[1:]) {
-			p.notice("%s %s", p.Profile.Name, used)
-		}
-		return login, nil
 	}
 	return agent.Login{}, p.goWithoutLogin(base)
 }
 
+// announce tells the guest the login's addresses, and the user which credential goes where.
+func (p *planner) announce(login agent.Login, used string, api egress.API) {
+	for _, endpoint := range login.Endpoints {
+		if endpoint.Variable != "" {
+			p.setAdapted(endpoint.Variable, egress.GuestURL(endpoint.URL))
+		}
+	}
+	isUsual := slices.ContainsFunc(p.Profile.Logins, func(usual agent.Login) bool {
+		return len(usual.Endpoints) > 0 && usual.Endpoints[0].URL == api.URL
+	})
+	if address, _ := url.Parse(api.URL); !isUsual {
+		used += ", through " + address.Host
+	}
+	if !p.Profile.CommandLine.Informs(p.Args[1:]) {
+		p.notice("%s %s", p.Profile.Name, used)
+	}
+}
+
 // addEveryKey is addLogin for an agent that can use several providers at once.
-func (p *planner) addEveryKey() error {
+func (p *planner) addEveryKey(ctx context.Context, logins []agent.Login) error {
 	found := false
-	for _, login := range p.Profile.Logins {
-		base, err := p.baseURL(login.BaseVariable)
+	for _, login := range logins {
+		base, err := parseAddress(p.lookup(login.BaseVariable), login.BaseVariable)
+		if err != nil {
+			return err
+		}
+		apis, err := p.apis(login, base)
 		if err != nil {
 			return err
 		}
 		fields := agent.Fields{}
-		used, err := p.useKey(login, p.apis(login, base), fields)
+		used, err := p.useKey(ctx, login, apis, fields)
 		if err != nil {
 			return err
 		}
@@ -79,12 +147,9 @@ func (p *planner) addEveryKey() error {
 		found = true
 		p.setenv(login.Variable, fields["key"])
 		if base != nil {
-			p.setenv(login.BaseVariable, egress.GuestURL(base.String()))
-			used += ", through " + base.Host
+			p.setAdapted(login.BaseVariable, egress.GuestURL(base.String()))
 		}
-		if !p.Profile.CommandLine.Informs(p.Args[1:]) {
-			p.notice("%s %s", p.Profile.Name, used)
-		}
+		p.announce(login, used, apis[0])
 	}
 	if found {
 		return nil
@@ -109,36 +174,49 @@ func (p *planner) goWithoutLogin(base *url.URL) error {
 
 // mayHaveOwnProvider reports whether the user has passed in anything with
 // which the agent could reach a model that the profile does not know of.
-func (p *planner) mayHaveOwnProvider() bool {
-	return len(p.Config.Env) > 0 || len(p.secrets) > 0 || agent.HasFlag(p.Args[1:], p.Profile.CommandLine.OwnProvider)
-}
+func (p *planner) mayHaveOwnProvider() bool { return len(p.Config.Env) > 0 || len(p.secrets) > 0 }
 
 // apis returns what a login must reach. A gateway stands in for the makers' API,
 // though not for their sign-in hosts.
-func (p *planner) apis(login agent.Login, base *url.URL) []egress.API {
-	api := func(address string, endpoint agent.Endpoint) egress.API {
-		api := egress.API{URL: address, Unneeded: endpoint.Unneeded, Tunnel: login.Kind == agent.Token || login.Kind == agent.InGuest}
-		for _, path := range endpoint.Paths {
-			api.Paths = append(api.Paths, path, path+"/*")
-		}
-		return api
-	}
-	var apis []egress.API
+func (p *planner) apis(login agent.Login, base *url.URL) (apis []egress.API, err error) {
+	endpoints := login.Endpoints
 	if base != nil {
-		apis = append(apis, api(base.String(), agent.Endpoint{Paths: p.Profile.BaseURL.Paths}))
-	}
-	if base == nil || login.Kind != agent.Key {
-		for _, endpoint := range login.Endpoints {
-			apis = append(apis, api("https://"+endpoint.Host, endpoint))
+		if login.Kind == agent.Key {
+			endpoints = nil
 		}
+		gateway := agent.Endpoint{URL: base.String(), Paths: p.Profile.BaseURL.Paths, Reads: p.Profile.BaseURL.Reads}
+		endpoints = slices.Concat([]agent.Endpoint{gateway}, endpoints)
 	}
-	return apis
+	for _, endpoint := range endpoints {
+		address, err := parseAddress(endpoint.URL, cmp.Or(endpoint.Variable, "the address of the "+login.Title))
+		if err != nil {
+			return nil, err
+		}
+		apis = append(apis, egress.API{
+			URL: address.String(), Paths: withAllBelow(endpoint.Paths), Reads: withAllBelow(endpoint.Reads), Unneeded: endpoint.Unneeded,
+			Region: endpoint.Region, Service: endpoint.Service,
+			Tunnel: login.Kind == agent.Token || login.Kind == agent.InGuest,
+		})
+	}
+	return apis, nil
+}
+
+func withAllBelow(paths []string) (patterns []string) {
+	for _, path := range paths {
+		patterns = append(patterns, path, path+"/*")
+	}
+	return patterns
 }
 
 // The use functions return the rest of the line that says which credential is
 // in use, or "" if theirs is not available.
 
-func (p *planner) useKey(login agent.Login, apis []egress.API, fields agent.Fields) (string, error) {
+func (p *planner) useKey(ctx context.Context, login agent.Login, apis []egress.API, fields agent.Fields) (string, error) {
+	if login.Issuer != nil {
+		key, err := p.issuedKey(ctx, login)
+		p.lendKey(key, apis, fields)
+		return fmt.Sprintf("uses the %s (kept on the host)", login.Title), err
+	}
 	key := egress.Secret{Name: login.Variable, Value: p.lookup(login.Variable)}
 	origin := login.Variable
 	if i := slices.IndexFunc(p.secrets, func(c egress.Credential) bool { return c.Secret.Name == login.Variable }); i >= 0 {
@@ -176,13 +254,29 @@ func (p *planner) useKey(login agent.Login, apis []egress.API, fields agent.Fiel
 		return "", err
 	}
 	key.Placeholder = login.Prefix + p.placeholder(key.Name)
+	p.lendKey(key, apis, fields)
+	return fmt.Sprintf("uses the %s from %s (kept on the host)", login.Title, origin), nil
+}
+
+func (p *planner) issuedKey(ctx context.Context, login agent.Login) (key egress.Secret, err error) {
+	key = egress.Secret{Name: login.Title, Placeholder: p.placeholder(login.Title)}
+	if p.manages() {
+		return key, nil
+	}
+	if key.Issuer, err = p.issue(ctx, login.Title, *login.Issuer); err != nil {
+		return key, err
+	}
+	key.Value = key.Issuer.First.Token
+	return key, p.checkSecret(key)
+}
+
+func (p *planner) lendKey(key egress.Secret, apis []egress.API, fields agent.Fields) {
 	fields["key"] = key.Placeholder
 	fields["key_tail"] = key.Placeholder[len(key.Placeholder)-20:]
 	for _, api := range apis {
 		api.Keys = []egress.Secret{key}
 		p.plan.Egress.APIs = append(p.plan.Egress.APIs, api)
 	}
-	return fmt.Sprintf("uses the %s from %s (kept on the host)", login.Title, origin), nil
 }
 
 // reaches reports whether one of rules covers the API's host, by either of its names.
@@ -218,9 +312,14 @@ func (p *planner) useSignIn(login agent.Login, apis []egress.API, gateway bool) 
 	name := p.agentFile(login.SignIn.File)
 	kept := Kept{
 		GuestPath: path.Join(p.Dirs.Home, name),
-		HostPath:  filepath.Join(p.Dirs.State, "logins", p.Profile.Name),
+		HostPath:  keptPath(p.Dirs.State, p.Profile.Name, p.Project.Repository()),
 	}
 	var err error
+	if !p.Profile.CommandLine.Informs(p.Args[1:]) {
+		if err := kept.adopt(filepath.Join(p.Dirs.State, "logins", p.Profile.Name)); err != nil {
+			return "", err
+		}
+	}
 	if kept.Content, err = kept.load(); err != nil {
 		return "", err
 	}
@@ -232,7 +331,7 @@ func (p *planner) useSignIn(login agent.Login, apis []egress.API, gateway bool) 
 		if !p.manages() && (!attended || gateway) {
 			return "", nil
 		}
-		used = fmt.Sprintf("has no API key; if you sign in to a %s, its real token is in the VM, in this run and later ones", login.Title)
+		used = fmt.Sprintf("has no API key; if you sign in to a %s, its real token is in the VM, in this run and later ones in this repository", login.Title)
 		if !p.manages() && !p.mayHaveOwnProvider() {
 			p.plan.Args = signInFirst(login.SignIn.Args, p.plan.Args)
 		}

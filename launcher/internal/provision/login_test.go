@@ -57,7 +57,8 @@ func TestNoCredentialStopsBeforeBootWithTheNextStep(t *testing.T) {
 			t.Errorf("%s: args %q, notices %q", command, p.Args, p.Notices)
 		}
 	}
-	in := input(t, "codex --oss")
+	in := input(t, "codex")
+	in.Config.Env = []config.EnvVar{{Name: "OWN_PROVIDER", Value: "1"}}
 	writeHome(t, in, ".codex/auth.json", `{"REAL-SECRET`)
 	if notices := plan(t, in).Notices; len(notices) != 2 || !strings.Contains(notices[0], "malformed") || !strings.Contains(notices[1], "no credential") {
 		t.Errorf("notices = %q", notices)
@@ -95,7 +96,7 @@ func TestChatGPTLoginIsLentAsPlaceholders(t *testing.T) {
 	if lent.File != filepath.Join(dir, "auth.json") || guest.Tokens.Access != lent.AccessToken || guest.Tokens.AccountID != "account-1" {
 		t.Errorf("guest has %+v, policy %+v", guest, lent)
 	}
-	contains(t, strings.Join(p.Egress.APIs[0].Unneeded, " "), "/backend-api/wham/settings/user")
+	contains(t, strings.Join(p.Egress.APIs[1].Unneeded, " "), "/backend-api/wham/settings/user")
 	payload, err := base64.RawURLEncoding.DecodeString(strings.Split(guest.Tokens.ID, ".")[1])
 	must(t, err)
 	if claims := readClaims(guest.Tokens.ID); claims.Account.Plan != "pro" || claims.Expires < 1<<31 || strings.Contains(string(payload), realMark) {
@@ -119,11 +120,11 @@ func TestClaudeSubscriptionIsNeverHandled(t *testing.T) {
 	_, err := first.Kept[0].Sync([]byte("not even JSON"), true)
 	must(t, err)
 
-	in.Terminal, in.Project.Root = false, "/another/project"
+	in.Terminal, in.Project.Root = false, "/another/worktree"
 	if later := plan(t, in); file(later, ".claude/.credentials.json") != "not even JSON" || later.Args[0] != AgentMount+"/bin/claude" {
 		t.Errorf("a later run lacks the login: %q", later.Args)
 	}
-	in.Getenv = input(t, "claude", "ANTHROPIC_API_KEY=REAL-SECRET").Getenv
+	in.Environ = append(in.Environ, "ANTHROPIC_API_KEY=REAL-SECRET")
 	if keyed := plan(t, in); file(keyed, ".credentials.json") != "" || len(keyed.Kept)+len(keyed.Browser.Pages) > 0 {
 		t.Error("a run with an API key also has the subscription")
 	}
@@ -133,7 +134,7 @@ func TestClaudeSubscriptionIsNeverHandled(t *testing.T) {
 	}
 	refused(t, input(t, "claude", "ANTHROPIC_API_KEY=sk-ant-oat01-REAL-SECRET"), "set it as CLAUDE_CODE_OAUTH_TOKEN")
 	in = input(t, "bash", "T=REAL-SECRET")
-	in.Config.Secrets = []config.Secret{secret(t, "CLAUDE_CODE_OAUTH_TOKEN", "T", "api.anthropic.com")}
+	in.Config.Secrets = []config.Secret{ownSecret(t, "CLAUDE_CODE_OAUTH_TOKEN", "T", "api.anthropic.com")}
 	refused(t, in, "does not swap")
 }
 
@@ -148,7 +149,7 @@ func TestCommandRunsOnlyAfterSignInWorks(t *testing.T) {
 
 func TestSecretServesAsTheKeyOnlyForItsHosts(t *testing.T) {
 	in := input(t, "codex", "VAULT=REAL-SECRET")
-	in.Config.Secrets = []config.Secret{secret(t, "OPENAI_API_KEY", "VAULT", "*.openai.com", "eval.example.com")}
+	in.Config.Secrets = []config.Secret{ownSecret(t, "OPENAI_API_KEY", "VAULT", "*.openai.com", "eval.example.com")}
 	p := plan(t, in)
 	contains(t, file(p, "auth.json"), `"`+getenv(p, "OPENAI_API_KEY")+`"`)
 	if apis := p.Egress.APIs; len(apis) != 1 || apis[0].URL != "https://api.openai.com" || apis[0].Keys[0].Value != "REAL-SECRET" {
@@ -157,7 +158,7 @@ func TestSecretServesAsTheKeyOnlyForItsHosts(t *testing.T) {
 	if hosts := p.Egress.Credentials[0].Hosts; len(hosts) != 1 || hosts[0].Name != "eval.example.com" {
 		t.Errorf("the key is swapped on every path of %v", hosts)
 	}
-	in.Config.Secrets = []config.Secret{secret(t, "OPENAI_API_KEY", "VAULT", "eval.example.com")}
+	in.Config.Secrets = []config.Secret{ownSecret(t, "OPENAI_API_KEY", "VAULT", "eval.example.com")}
 	if apis := plan(t, in).Egress.APIs; len(apis) > 0 {
 		t.Errorf("the secret goes to %+v", apis)
 	}

@@ -1,7 +1,6 @@
 package provision
 
 import (
-	"cmp"
 	"path"
 	"path/filepath"
 	"slices"
@@ -11,25 +10,34 @@ import (
 	"bromure/launcher/internal/carry"
 )
 
-// addPersonal brings in the user's own set-up. It comes before the login,
-// because that set-up may hold the key.
-func (p *planner) addPersonal() *carry.Setup {
+func (p *planner) carryInput() carry.Input {
 	in := carry.Input{
-		Profile: *p.Profile, Project: p.Project, Home: p.Dirs.Home,
-		HostPath: p.hostPath, GuestPath: p.guestPath, Getenv: p.lookup, Placeholder: p.placeholder,
+		Profile: *p.Profile, Project: p.Project, Home: p.Dirs.Home, System: p.System,
+		HostPath: p.hostPath, GuestPath: p.guestPath, Placeholder: p.placeholder,
+		Environ: p.Environ, Typed: p.Config.Env, Getenv: p.ownVariable,
 		Offline: !readsSources(p.Config.Network.Preset), Bridge: p.Config.Bridge, Capabilities: p.Capabilities, Hide: p.Config.Hide,
 	}
+	if len(p.Args) > 0 {
+		in.Args = p.Args[1:]
+	}
+	return in
+}
+
+// addPersonal brings in the user's own set-up. It comes before the login,
+// because that set-up may hold the key.
+func (p *planner) addPersonal(provider string) *carry.Setup {
+	in := p.carryInput()
+	in.Provider = provider
 	for _, credential := range p.secrets {
 		in.Lent = append(in.Lent, credential.Secret)
 	}
 	for _, login := range slices.Concat(p.logins(agent.Key), p.logins(agent.Token)) {
-		in.Hidden = append(in.Hidden, p.lookup(login.Variable))
+		in.Hidden = append(in.Hidden, p.ownVariable(login.Variable))
 	}
-	own := carry.Read(in)
+	own := carry.Read(in, p.choices)
 	p.plan.Personal = own
 	p.plan.Notices = append(p.plan.Notices, own.Warnings...)
 	p.plan.Files = append(p.plan.Files, own.Files...)
-	p.plan.Egress.Credentials = append(p.plan.Egress.Credentials, own.Credentials...)
 	return own
 }
 
@@ -40,6 +48,12 @@ func (p *planner) addServices(own *carry.Setup) {
 
 // hostPath makes one of the profile's paths absolute, for the host's own copy of the agent.
 func (p *planner) hostPath(name string) string {
+	if system := p.Profile.Personal.System; path.IsAbs(name) {
+		if p.System.Mac {
+			name = strings.Replace(name, system.Dir, system.MacDir, 1)
+		}
+		return filepath.Join(p.System.Root, name)
+	}
 	folder := p.Profile.Folder
 	if dir := p.Getenv(folder.Variable); dir != "" && strings.HasPrefix(name, folder.Path) {
 		if dir, err := filepath.Abs(dir); err == nil {
@@ -58,13 +72,8 @@ func (p *planner) hostPath(name string) string {
 }
 
 func (p *planner) guestPath(name string) string {
-	return path.Join(p.Dirs.Home, p.agentFile(name))
-}
-
-// variable returns a variable as the host's own copy of the agent would see it.
-func (p *planner) variable(name string) string {
-	if p.plan.Personal == nil {
-		return p.Getenv(name)
+	if path.IsAbs(name) {
+		return name
 	}
-	return cmp.Or(p.plan.Personal.Variables[name], p.Getenv(name))
+	return path.Join(p.Dirs.Home, p.agentFile(name))
 }

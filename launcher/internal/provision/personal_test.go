@@ -96,7 +96,7 @@ func TestSettingsEnterWithoutSecrets(t *testing.T) {
 	}
 }
 
-func TestMalformedSettingsAreNamedAndPassedOver(t *testing.T) {
+func TestMalformedSettingsStopTheRun(t *testing.T) {
 	for _, c := range []struct{ command, name, content, want string }{
 		{"claude", ".claude/settings.json", "{\n\"env\": {\"A_TOKEN\": REAL-SECRET}}", "line 2 is not valid JSON"},
 		{"claude", ".claude/settings.json", "{\n\"a\": 1,\n\"b\": \"cut", "line 3 is not valid JSON"},
@@ -108,11 +108,10 @@ func TestMalformedSettingsAreNamedAndPassedOver(t *testing.T) {
 	} {
 		in := input(t, c.command, withKey, "OPENAI_API_KEY="+realMark+"-other")
 		writeHome(t, in, c.name, c.content)
-		p, name := plan(t, in), strings.TrimSuffix(c.name, "/folder")
-		contains(t, strings.Join(p.Notices, "\n"), "~/"+name+" is not used", c.want)
-		if file(p, name) == "" {
-			t.Errorf("with a malformed %s, bromure's own settings are missing", name)
-		}
+		refused(t, in, "~/"+strings.TrimSuffix(c.name, "/folder")+" may say where")
+		refused(t, in, c.want)
+		in.Args = append(in.Args, "--version")
+		contains(t, strings.Join(plan(t, in).Notices, "\n"), "is not used", c.want)
 	}
 }
 
@@ -241,7 +240,7 @@ type mcpServer struct {
 
 func TestLocalServersGetARuntimeAndNoSecret(t *testing.T) {
 	in := input(t, "claude", withKey, "GH="+realMark+"-gh", "REGION=north", "SLACK="+realMark+"-slack")
-	in.Config.Secrets = []config.Secret{secret(t, "GITHUB_TOKEN", "GH", "api.github.com")}
+	in.Config.Secrets = []config.Secret{ownSecret(t, "GITHUB_TOKEN", "GH", "api.github.com")}
 	in.Config.Bridge = []string{"browser", "typo"}
 	writeHome(t, in, ".claude.json", `{"mcpServers": {
 		"github": {"command": "/usr/local/bin/npx", "args": ["-y", "@example/server-github@2025.4.8"], "env": {"GITHUB_PAT": "${GH}", "REGION": "${REGION}"}},
@@ -294,8 +293,8 @@ func TestRemoteServersWorkThroughPlaceholders(t *testing.T) {
 		if status := guestStatus(t, p, "POST", server.URL, header.Clone()); status != http.StatusOK {
 			t.Errorf("%s answered %d", name, status)
 		}
-		if status := guestStatus(t, p, "POST", server.URL+"/../repository", header); name == "tracker" && status != http.StatusForbidden {
-			t.Errorf("the token off its path got %d", status)
+		if status := guestStatus(t, p, "POST", server.URL+"/../repository", header); status != http.StatusForbidden {
+			t.Errorf("off its path, %s answered %d", name, status)
 		}
 	}
 	contains(t, strings.Join(p.Personal.Remarks, "\n"), "inline is left out: its address holds a credential")

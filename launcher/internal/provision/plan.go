@@ -44,8 +44,13 @@ type Input struct {
 	// Capabilities are the folders to share, as they were approved.
 	Capabilities []*pin.Snapshot
 
+	// Redirects are the digests of the project's [carry.Redirects] that the user has approved.
+	Redirects []string
+
 	Dirs    host.Dirs
+	System  carry.System
 	Getenv  func(string) string
+	Environ []string
 	Network host.Network
 	Sources host.Sources
 }
@@ -74,10 +79,13 @@ type planner struct {
 	Input
 	plan    Plan
 	secrets []egress.Credential // the user's own, until the agent's login has had its pick
+	choices *carry.Choices      // set for an agent
+	// adapted are the variables that the guest already has, in a form that works there.
+	adapted []string
 }
 
-// Make builds the plan. It starts no process, except a secret's command and
-// git's credential helper for a shared git host.
+// Make builds the plan. It starts no process, except a secret's command, the
+// issuer of the agent's key, and git's credential helper for a shared git host.
 func Make(ctx context.Context, in Input) (Plan, error) {
 	if len(in.Args) == 0 {
 		return Plan{}, errors.New("no command to run; try `bromure run -- claude`")
@@ -106,7 +114,7 @@ func Make(ctx context.Context, in Input) (Plan, error) {
 		return Plan{}, err
 	}
 	if p.Profile != nil {
-		if err := p.addAgent(); err != nil {
+		if err := p.addAgent(ctx); err != nil {
 			return Plan{}, err
 		}
 	} else if len(in.Capabilities) > 0 {

@@ -63,14 +63,16 @@ func (c *commandLine) close() {
 func (c *commandLine) addPlatform(shape vm.Shape, memory *os.File) {
 	// On the older "pc" board, an emulated guest spends 150 ms in ACPI code to
 	// find each device's interrupt, the share's included.
-	machine, cpu, accelerator := "q35,smm=off,vmport=off,graphics=off,sata=off,smbus=off,i8042=off", "host", "kvm"
+	machine, accelerator := "q35,smm=off,vmport=off,graphics=off,sata=off,smbus=off,i8042=off", "kvm"
+	// Nested virtualization and performance counters are code in the host's kernel that no guest needs.
+	cpu := "host,vmx=off,svm=off,pmu=off"
 	if shape.Emulated {
 		// Emulated, these features cost more than they give: "rep movsb" moves
 		// one byte a step, and a fifth level lengthens every page walk.
 		cpu, accelerator = "max,erms=off,fsrm=off,la57=off,smap=off", "tcg,thread=multi,tb-size=256"
 	}
 	if shape.Arch == "arm64" {
-		machine = "virt,gic-version=max"
+		machine, cpu = "virt,gic-version=max", "host,pmu=off" // this board offers no nesting
 		if shape.Emulated {
 			cpu = "cortex-a72"
 		}

@@ -51,7 +51,7 @@ func (q QEMU) Describe(ctx context.Context) (string, error) {
 
 // layoutVersion changes with the board, its devices or the kernel's options, any
 // of which outdates a saved VM.
-const layoutVersion = 3
+const layoutVersion = 4
 
 // Fingerprint covers the program, the host's kernel and its processor.
 func (q QEMU) Fingerprint() string {

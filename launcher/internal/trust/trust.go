@@ -39,6 +39,8 @@ type Record struct {
 	Allow []config.Rule `json:"allow,omitempty"`
 	// Include holds the patterns of "bromure include".
 	Include []string `json:"include,omitempty"`
+	// Redirects holds digests of the variables with which the project's files send an agent elsewhere.
+	Redirects []string `json:"redirects,omitempty"`
 	// PrivateShared and PrivateDeclined hold the answers about lending the
 	// host's credentials, by source, as in "git https://git.example.com". A
 	// source that the project names later is in neither, and is asked about.

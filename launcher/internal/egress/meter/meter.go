@@ -1,152 +1,177 @@
 // Package meter reads token counts from the replies of model APIs as they
 // stream past, and knows what they cost. It understands Anthropic's Messages,
-// OpenAI's Responses and Chat Completions, and Gemini.
+// OpenAI's Responses and Chat Completions, Gemini, and Bedrock's event streams.
+//
+// A call whose reply gives no final count is not free: it gets an estimate.
 package meter
 
 import (
 	"cmp"
-	"encoding/json"
-	"strings"
 	"sync"
 )
 
-// Usage is what one model call has used. The counts do not overlap.
-type Usage struct {
-	Model                                string
-	Input, Output, CacheRead, CacheWrite int64
-	// CacheWriteHour is the part of CacheWrite that is kept for an hour.
-	CacheWriteHour int64
-}
-
-func (u Usage) prompt() int64 { return u.Input + u.CacheRead + u.CacheWrite }
-
-// Total is the number of tokens.
-func (u Usage) Total() int64 { return u.prompt() + u.Output }
+// What an estimate assumes. Each errs on the high side.
+const (
+	bytesPerToken = 3
+	// packedRatio is how much larger a compressed request is when unpacked.
+	packedRatio = 8
+	// eventOverhead is the least that a stream wraps each piece of text in.
+	eventOverhead = 80
+	// unseenOutput stands for what a model thinks before it writes, or writes after the client has gone.
+	unseenOutput = 1000
+)
 
 // A Meter follows one request and its reply, or one WebSocket. Its two
 // directions may be fed from different goroutines.
 type Meter struct {
 	report func(before, after Usage)
 
-	mu      sync.Mutex
-	request scanner
-	asked   string // the model that the request named
+	mu             sync.Mutex
+	request, reply scanner
+	sent, received document // still being read
+	asked          string   // the model that the request named
+	context        int64    // the tokens of the last call, which the next on a WebSocket builds on
 
-	reply  scanner
-	named  string // the model that the reply named
-	counts counts
-	last   Usage
+	// owed is the number of calls that were made and have no final count.
+	owed      int64
+	sentBytes int64
+	call      call
+}
+
+// A call is the one whose reply is being read.
+type call struct {
+	model            string
+	warmsUp, running bool
+	counts           counts
+	reported         Usage
+	settled          bool
+	bytes, documents int64
 }
 
 // New returns a meter that reports each change in a call's usage as soon as it
-// is read, so a call that is cut short still counts. At a call's first report,
-// before is zero. The model is the one to assume if the traffic names none.
+// is read. At a call's first report, before is zero. The model is the one to
+// assume if the traffic names none.
 func New(model string, report func(before, after Usage)) *Meter {
 	m := &Meter{report: report, asked: model}
-	m.request.emit = m.readRequest
-	m.reply.emit = m.readReply
+	m.request = scanner{value: m.sent.read, end: m.readRequest}
+	m.reply = scanner{value: m.received.read, end: m.readReply}
 	return m
+}
+
+// Begin notes a call: a request that was sent, or a message on a WebSocket.
+func (m *Meter) Begin() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.owed++
 }
 
 // Request takes the next bytes that the client sent.
 func (m *Meter) Request(data []byte) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	m.sentBytes += int64(len(data))
 	m.request.scan(data)
 }
 
+// PackedRequest is Request for a compressed body, which is only measured.
+func (m *Meter) PackedRequest(data []byte) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.sentBytes += packedRatio * int64(len(data))
+}
+
 // Reply takes the next bytes that the server sent.
-func (m *Meter) Reply(data []byte) { m.reply.scan(data) }
+func (m *Meter) Reply(data []byte) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.call.bytes += int64(len(data))
+	m.reply.scan(data)
+}
 
-func (m *Meter) readRequest(doc document) { m.asked = cmp.Or(doc.model, m.asked) }
+// Rejected notes that the server refused the request, which then costs nothing.
+func (m *Meter) Rejected() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.owed = 0
+}
 
-func (m *Meter) readReply(doc document) {
-	m.named = cmp.Or(doc.model, m.named)
-	// Decoding over the earlier counts is the merge that streams call for: a
-	// field that comes again replaces its figure, and the others stand. A field
-	// of the wrong type is skipped.
-	if doc.usage != nil {
-		_ = json.Unmarshal(doc.usage, &m.counts)
-		m.update()
+// Complete notes that the reply was read to its end, so its running counts are final.
+func (m *Meter) Complete() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.call.running && m.call.reported.Total() > 0 {
+		m.settle()
+	}
+}
+
+// End reports an estimate for the calls that have no final count.
+func (m *Meter) End() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.owed == 0 {
+		return
+	}
+	usage := m.call.reported
+	usage.Model, usage.Estimated = m.model(), true
+	if usage.prompt() == 0 || m.owed > 1 {
+		usage.Input += m.sentBytes / bytesPerToken
+		usage.CacheRead += m.owed * m.context
+	}
+	text := max(m.call.bytes-m.call.documents*eventOverhead, 0)
+	usage.Output = max(usage.Output, m.call.documents+text/bytesPerToken) + m.owed*unseenOutput
+	m.report(m.call.reported, usage)
+	m.owed = 0
+}
+
+func (m *Meter) model() string {
+	return cmp.Or(m.call.reported.Model, m.call.model, m.asked, "unknown")
+}
+
+func (m *Meter) readRequest() {
+	m.asked = cmp.Or(m.sent.model, m.asked)
+	m.call.warmsUp = m.sent.warmsUp
+	m.sent = document{}
+}
+
+func (m *Meter) readReply() {
+	doc, c := m.received, &m.call
+	m.received = document{}
+	c.documents++
+	c.model = cmp.Or(doc.model, c.model)
+	c.counts = c.counts.atLeast(doc.counts).atLeast(doc.steps)
+	c.running = c.running || doc.running
+
+	usage := c.counts.usage()
+	usage.Model = m.model()
+	if usage.Total() > 0 && usage != c.reported {
+		m.report(c.reported, usage)
+		c.reported = usage
+	}
+	switch {
+	case doc.counts.usage().Total() > 0 && !doc.running && doc.kind != "message_start":
+		m.settle()
+	case doc.kind == "response.completed" && c.warmsUp:
+		m.settle()
+	case (doc.kind == "error" || doc.kind == "response.failed") && c.documents <= beforeOutput:
+		m.settle()
 	}
 	switch doc.kind {
-	case "message_stop", "response.completed", "response.done", "response.incomplete", "response.failed":
-		m.named, m.counts, m.last = "", counts{}, Usage{}
-	}
-}
-
-func (m *Meter) update() {
-	usage := m.counts.usage()
-	m.mu.Lock()
-	usage.Model = cmp.Or(m.last.Model, m.named, m.asked, "unknown")
-	m.mu.Unlock()
-	if usage.Total() > 0 && usage != m.last {
-		m.report(m.last, usage)
-		m.last = usage
-	}
-}
-
-type cacheDetails struct {
-	Read  int64 `json:"cached_tokens"`
-	Write int64 `json:"cache_write_tokens"`
-}
-
-// counts has the fields of every provider's usage object.
-type counts struct {
-	// Anthropic's input leaves out cached tokens.
-	Input         int64 `json:"input_tokens"`
-	Output        int64 `json:"output_tokens"`
-	CacheRead     int64 `json:"cache_read_input_tokens"`
-	CacheWrite    int64 `json:"cache_creation_input_tokens"`
-	CacheCreation struct {
-		Hour int64 `json:"ephemeral_1h_input_tokens"`
-	} `json:"cache_creation"`
-
-	// OpenAI's includes them.
-	InputDetails  cacheDetails `json:"input_tokens_details"`
-	Prompt        int64        `json:"prompt_tokens"`
-	Completion    int64        `json:"completion_tokens"`
-	PromptDetails cacheDetails `json:"prompt_tokens_details"`
-
-	// So does Gemini's, and its thoughts are priced as output.
-	GeminiPrompt     int64 `json:"promptTokenCount"`
-	GeminiToolPrompt int64 `json:"toolUsePromptTokenCount"`
-	GeminiCached     int64 `json:"cachedContentTokenCount"`
-	GeminiCandidates int64 `json:"candidatesTokenCount"`
-	GeminiThoughts   int64 `json:"thoughtsTokenCount"`
-}
-
-// Gateways repeat a figure under several providers' names, hence max and not sum.
-func (c counts) usage() Usage {
-	read := sane(max(c.InputDetails.Read, c.PromptDetails.Read, c.GeminiCached))
-	write := sane(max(c.InputDetails.Write, c.PromptDetails.Write))
-	prompt := sane(max(c.Input, c.Prompt, sane(c.GeminiPrompt)+sane(c.GeminiToolPrompt)))
-	u := Usage{
-		Input:      sane(prompt - read - write),
-		Output:     sane(max(c.Output, c.Completion, sane(c.GeminiCandidates)+sane(c.GeminiThoughts))),
-		CacheRead:  sane(max(c.CacheRead, read)),
-		CacheWrite: sane(max(c.CacheWrite, write)),
-	}
-	u.CacheWriteHour = min(sane(c.CacheCreation.Hour), u.CacheWrite)
-	return u
-}
-
-// sane keeps a reply from refunding a budget or overflowing a sum.
-func sane(n int64) int64 { return min(max(n, 0), 1<<32) }
-
-// IsModelPath reports whether a URL's path is that of a model call.
-func IsModelPath(path string) bool {
-	for _, suffix := range []string{"/v1/messages", "/responses", "/responses/compact", "/completions", ":generateContent", ":streamGenerateContent"} {
-		if strings.HasSuffix(path, suffix) {
-			return true
+	case "message_stop", "response.completed", "response.done", "response.incomplete", "response.failed", "error":
+		if c.settled {
+			m.context, m.call = c.reported.Total(), call{}
 		}
 	}
-	return false
 }
 
-// ModelInPath returns the model in a path such as /v1beta/models/NAME:generateContent.
-func ModelInPath(path string) string {
-	_, rest, _ := strings.Cut(path, "/models/")
-	model, _, _ := strings.Cut(rest, ":")
-	return model
+// beforeOutput is how many events a call has when it fails before the model has begun.
+const beforeOutput = 3
+
+func (m *Meter) settle() {
+	if m.call.settled {
+		return
+	}
+	m.call.settled = true
+	if m.owed = max(m.owed-1, 0); m.owed == 0 {
+		m.sentBytes = 0
+	}
 }

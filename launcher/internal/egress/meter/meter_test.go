@@ -42,7 +42,15 @@ func TestUsageOfEachProvider(t *testing.T) {
 		"after a huge value":  {`{"image":"` + strings.Repeat("A", 100_000) + `","usage":{"output_tokens":2}}`, []Usage{{Model: "asked", Output: 2}}},
 		"after a broken line": {": {\"oops\n\n" + completed, []Usage{gpt}},
 		"absurd numbers":      {`{"usage":{"input_tokens":-5,"output_tokens":9223372036854775807,"prompt_tokens":"x"}}`, []Usage{{Model: "asked", Output: 1 << 32}}},
-		"an error":            {`{"type":"error","error":{"message":"no"}} <html>}}</html>`, nil},
+		"a huge usage": {
+			`{"usage":{"attribution":{"items":[` + strings.Repeat(`{"input_tokens":7},`, 5000) + `{}]},"input_tokens":1,"output_tokens":2}}`,
+			[]Usage{{Model: "asked", Input: 1, Output: 2}},
+		},
+		"a compaction": {
+			`{"usage":{"input_tokens":1,"output_tokens":2,"iterations":[{"input_tokens":900,"output_tokens":30},{"input_tokens":1,"output_tokens":2}]}}`,
+			[]Usage{{Model: "asked", Input: 901, Output: 32}},
+		},
+		"an error": {`{"type":"error","error":{"message":"no"}} <html>}}</html>`, nil},
 	} {
 		for _, pieceSize := range []int{1, 7, len(c.reply)} {
 			var got []Usage
@@ -67,7 +75,7 @@ func TestUsageOfEachProvider(t *testing.T) {
 func TestScannerHoldsLittle(t *testing.T) {
 	m := New("", func(_, _ Usage) {})
 	m.Reply([]byte(`{"usage":{"x":"` + strings.Repeat("A", 1<<20)))
-	if held := cap(m.reply.value) + cap(m.reply.text); held > 2*maxValue {
+	if held := cap(m.reply.token); held > 2*maxToken {
 		t.Errorf("holds %d bytes", held)
 	}
 }
@@ -89,6 +97,7 @@ func TestPrices(t *testing.T) {
 	}{
 		{"claude-sonnet-4-5", small, 0.003 + 0.030 + 0.0009 + 0.01125 + 0.006},
 		{"anthropic/Claude-Sonnet-4-5-20250929", Usage{Output: 1e6}, 15},
+		{"eu.anthropic.claude-sonnet-4-5-20250929-v1:0", Usage{Output: 1e6}, 15},
 		{"gpt-6.2-sol", Usage{Input: 272_000, Output: 100_000}, 0.544 + 1},
 		{"gpt-6.2-sol", Usage{Input: 300_000, Output: 100_000}, 1.2 + 1.5},
 		{"gpt-5-2025-08-07", small, 0.01},

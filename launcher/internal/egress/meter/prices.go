@@ -55,6 +55,12 @@ func Lookup(model string, overrides map[string]config.Price) (Rate, bool) {
 
 func baseName(model string) string {
 	model = strings.ToLower(model[strings.LastIndexByte(model, '/')+1:])
+	// Bedrock writes eu.anthropic.NAME-v1:0.
+	for _, maker := range []string{"anthropic.", "openai."} {
+		if _, name, found := strings.Cut(model, maker); found {
+			model = strings.TrimSuffix(strings.TrimSuffix(name, ":0"), "-v1")
+		}
+	}
 	for _, layout := range []string{"-20060102", "@20060102", "-2006-01-02"} {
 		if cut := len(model) - len(layout); cut > 0 {
 			if _, err := time.Parse(layout, model[cut:]); err == nil {

@@ -1,108 +1,120 @@
 package meter
 
-import "encoding/json"
-
-const (
-	maxKey   = 32
-	maxValue = 16 << 10
+import (
+	"bytes"
+	"encoding/json"
+	"strconv"
 )
 
-// A document is what matters of one JSON object in a stream.
-type document struct {
-	kind, model string
-	usage       []byte
-}
+const (
+	// maxToken bounds a key or a value that is read, with room for its escapes.
+	maxToken = 512
+	// maxDepth is that of the deepest count: response.usage.iterations[].cache_creation.COUNT.
+	maxDepth = 6
+	// item stands in a path for any item of an array.
+	item = "[]"
+)
 
-// A scanner picks "type", "model" and "usage" out of a stream of JSON objects,
-// at the top level or inside "message" or "response". It skips whatever lies
-// between objects, so it reads server-sent events, JSON arrays and WebSocket
-// messages alike. encoding/json would hold each object whole, and an object can
-// be an image; this takes constant memory.
+// A scanner reports the short values in a stream of JSON objects, each with its
+// path. It skips whatever lies between objects, so it reads server-sent events,
+// JSON arrays and WebSocket messages alike. encoding/json would hold each object
+// whole, and an object can be an image; this takes constant memory.
 type scanner struct {
-	emit func(document)
+	value func(path []string, text token)
+	end   func() // of an object
 
-	depth            int
-	inString, escape bool
-	text             []byte // the start of the latest string
-	wrapped          bool   // the value open at depth 1 is a message or response
-	field            string // the key whose value is being captured
-	fieldDepth       int
-	value            []byte
-	doc              document
+	depth    int
+	path     [maxDepth]string
+	inString bool
+	escaped  bool
+	token    token
 }
 
-func (s *scanner) reset() { *s = scanner{emit: s.emit, text: s.text[:0], value: s.value[:0]} }
+// A token is a value or a key as it was written.
+type token []byte
+
+func (t token) text() (text string) {
+	if len(t) >= 2 && t[0] == '"' && t[len(t)-1] == '"' && bytes.IndexByte(t, '\\') < 0 {
+		return string(t[1 : len(t)-1])
+	}
+	_ = json.Unmarshal(t, &text) // one of another type counts as absent
+	return text
+}
+
+// count keeps a reply from refunding a budget or overflowing a sum.
+func (t token) count() (n int64, ok bool) {
+	number, err := strconv.ParseFloat(string(t), 64)
+	return int64(min(max(number, 0), 1<<32)), err == nil && number >= 0
+}
 
 func (s *scanner) scan(data []byte) {
 	for _, c := range data {
-		if s.depth == 0 && c != '{' {
-			continue
-		}
-		if s.field != "" {
-			if !s.inString && s.depth == s.fieldDepth && (c == ',' || c == '}') {
-				s.endField()
-			} else if len(s.value) < maxValue {
-				s.value = append(s.value, c)
-			}
-		}
 		if s.inString {
 			s.stringByte(c)
-			continue
+		} else if s.depth > 0 || c == '{' {
+			s.structureByte(c)
 		}
-		switch c {
-		case '"':
-			s.inString, s.text = true, s.text[:0]
-		case ':':
-			s.startField()
-		case '{', '[':
-			s.depth++
-		case '}', ']':
-			if s.depth--; s.depth == 0 {
-				s.emit(s.doc)
-				s.reset()
-			}
+	}
+}
+
+func (s *scanner) structureByte(c byte) {
+	switch c {
+	case ' ', '\t', '\r', '\n':
+	case '{':
+		s.open("")
+	case '[':
+		s.open(item)
+	case ':':
+		if s.depth <= maxDepth {
+			s.path[s.depth-1] = s.token.text()
 		}
+		s.token = s.token[:0]
+	case ',':
+		s.report()
+	case '}', ']':
+		s.report()
+		if s.depth--; s.depth == 0 {
+			s.end()
+		}
+	default:
+		s.inString = c == '"'
+		s.keep(c)
 	}
 }
 
 func (s *scanner) stringByte(c byte) {
+	s.keep(c)
 	switch {
-	case s.escape:
-		s.escape = false
+	case s.escaped:
+		s.escaped = false
 	case c == '\\':
-		s.escape = true
+		s.escaped = true
 	case c == '"':
 		s.inString = false
 	case c == '\n':
 		s.reset() // not JSON after all
-	case len(s.text) < maxKey:
-		s.text = append(s.text, c)
 	}
 }
 
-func (s *scanner) startField() {
-	if s.field != "" || s.depth > 2 || s.depth == 2 && !s.wrapped {
-		return
+func (s *scanner) reset() { *s = scanner{value: s.value, end: s.end, token: s.token[:0]} }
+
+func (s *scanner) open(key string) {
+	if s.depth < maxDepth {
+		s.path[s.depth] = key
 	}
-	key := string(s.text)
-	if s.depth == 1 {
-		s.wrapped = key == "message" || key == "response"
-	}
-	switch {
-	case key == "model", key == "modelVersion", key == "usage", key == "usageMetadata", key == "type" && s.depth == 1:
-		s.field, s.fieldDepth, s.value = key, s.depth, s.value[:0]
+	s.depth++
+	s.token = s.token[:0]
+}
+
+func (s *scanner) keep(c byte) {
+	if len(s.token) < maxToken {
+		s.token = append(s.token, c)
 	}
 }
 
-// endField keeps the captured value. One of the wrong type counts as absent.
-func (s *scanner) endField() {
-	switch s.field {
-	case "type":
-		_ = json.Unmarshal(s.value, &s.doc.kind)
-	case "model", "modelVersion":
-		_ = json.Unmarshal(s.value, &s.doc.model)
-	default:
-		s.doc.usage = append([]byte(nil), s.value...)
+func (s *scanner) report() {
+	if len(s.token) > 0 && s.depth <= maxDepth {
+		s.value(s.path[:s.depth], s.token)
 	}
-	s.field = ""
+	s.token = s.token[:0]
 }
