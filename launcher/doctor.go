@@ -54,7 +54,7 @@ func (l *Launcher) Diagnose(ctx context.Context, p project.Project, report func(
 	}
 	git, err := exec.LookPath("git")
 	if err != nil {
-		err = errors.New("not installed, so an agent's commits cannot come home; install git")
+		err = errors.New("not installed, and a project that is a git repository needs it; install git")
 	}
 	check("git", Warning, git, err)
 	_, err = host.ReadNetwork(os.Getenv)

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"bromure/detect/secret"
 )
 
 const (
@@ -95,6 +97,11 @@ func codexOnOpenAI(c Choices, route Route, gateway, setting string) (Route, erro
 			login.Endpoints = []Endpoint{account}
 		case login.Kind == ChatGPT:
 			login.Endpoints = []Endpoint{model, account}
+			if c.Setting("chatgpt_base_url") != "" && !strings.HasSuffix(model.URL, "://chatgpt.com") {
+				// Left to itself, Codex would still ask chatgpt.com for images and the list of models.
+				base := fmt.Sprintf(`{"openai_base_url": %q}`, secret.WithoutLogins(model.URL)+"/backend-api/codex")
+				login.Setup.Settings = append(slices.Clip(login.Setup.Settings), Setting{File: codexConfig, JSON: base})
+			}
 		case c.Setting("forced_login_method") == "chatgpt":
 			continue
 		case store == "keyring" && login.Variable != "CODEX_API_KEY":

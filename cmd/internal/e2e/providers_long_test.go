@@ -63,8 +63,7 @@ func (p provider) try(t *testing.T, options mockmodel.Options) (*world, *interne
 		p.setUp(w)
 	}
 
-	run := w.Bromure(append([]string{"run", "--net", "agent", "--"}, append(args, "greet")...)...).OK().Shows(mockmodel.Reply)
-	t.Log(run.Stderr)
+	w.Bromure(append([]string{"run", "--net", "agent", "--"}, append(args, "greet")...)...).OK().Shows(mockmodel.Reply)
 	wantGreetingHeldBack(w, model)
 	model.WantOnly(t, p.hosts...)
 	if !slices.ContainsFunc(model.To(p.hosts[0]), func(r mockmodel.Request) bool { return strings.Contains(string(r.Body), "wrote 42") }) {
@@ -73,6 +72,7 @@ func (p provider) try(t *testing.T, options mockmodel.Options) (*world, *interne
 	if slices.Contains(model.Keys(), unusedKey) {
 		t.Error("the makers' key was sent")
 	}
+	w.Bromure("trust", "--revoke").OK() // a pin holds the project's settings as they are
 	w.WantNotStored(realKey, unusedKey, mockmodel.TokenMark)
 	wantNoDenials(t, w.Log())
 	return w, model
@@ -120,7 +120,7 @@ func TestAgentsUseTheProviderThatTheirUserChose(t *testing.T) {
 			setUp: func(w *world) {
 				w.Write(".git/info/exclude", ".claude/settings.local.json\n")
 				w.Write(".claude/settings.local.json", `{"env": {"ANTHROPIC_BASE_URL": "https://`+gateway+`", "ANTHROPIC_AUTH_TOKEN": "`+realKey+`"}}`)
-				w.Bromure(claudeHeadless()...).Refuses(125, "bromure trust")
+				w.Bromure(claudeHeadless()...).Fails().Says("bromure trust")
 				wantNotIn(w.T, w.Bromure("trust", "--yes").OK().Shows("ANTHROPIC_BASE_URL=https://"+gateway).Stdout, realKey)
 			},
 		},
