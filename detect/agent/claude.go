@@ -174,6 +174,7 @@ func claudePersonal() Personal {
 	return Personal{
 		System:          System{Dir: claudeManaged, MacDir: "/Library/Application Support/ClaudeCode"},
 		ProjectSettings: []string{".claude/settings.json", ".claude/settings.local.json"},
+		Helpers:         []string{"apiKeyHelper", "customHeadersHelper", "awsCredentialExport"},
 		Overruling:      claudeManaged + "/managed-settings.json",
 		Instructions:    []string{".claude/CLAUDE.md"},
 		Documents: []Document{

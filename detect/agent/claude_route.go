@@ -63,7 +63,7 @@ func withKeyHelper(c Choices, route Route) Route {
 	helper := Login{
 		Kind: Key, Title: "key of your apiKeyHelper", Endpoints: route.Logins[0].Endpoints,
 		Issuer: &Issuer{Kind: Helper, Command: command, Lifetime: time.Duration(milliseconds) * time.Millisecond},
-		Setup:  Setup{Settings: []Setting{{File: ".claude/settings.json", JSON: `{"apiKeyHelper": "echo {key}"}`}}},
+		Setup:  Setup{Settings: []Setting{{File: claudeManaged + "/managed-settings.json", JSON: `{"apiKeyHelper": "echo {key}"}`}}},
 	}
 	if c.Variable("ANTHROPIC_AUTH_TOKEN") != "" {
 		return route

@@ -9,6 +9,8 @@ type Personal struct {
 	DotEnv DotEnv
 	// ProjectSettings are the project's files that can set variables, as the first of Documents does.
 	ProjectSettings []string
+	// Helpers are the keys of commands that print a credential. A project's must be the user's own too.
+	Helpers []string
 	// Overruling is the one of Documents whose variables outrank those.
 	Overruling string
 

@@ -170,6 +170,10 @@ func (r *rule) accepts(value []byte) bool {
 // confidence is Sure for a key that names its issuer. Others have only the name nearby.
 func (r *rule) confidence(value []byte) Confidence {
 	text := strings.ToLower(string(value))
+	// AWS's temporary keys last hours, so one in a test's source is an example.
+	if bytes.HasPrefix(value, []byte("ASIA")) {
+		return Likely
+	}
 	if slices.ContainsFunc(r.Keywords, func(keyword string) bool { return len(keyword) > 2 && strings.Contains(text, keyword) }) {
 		return Sure
 	}

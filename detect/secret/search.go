@@ -91,7 +91,11 @@ func (s *search) generatedWord(start, end int) {
 		return
 	}
 	s.ruledTo = s.extend(end, "+/=.~%:@|")
-	s.byRules(start, s.ruledTo)
+	// What ends a sentence or a field is no part of the key.
+	s.byRules(start, start+len(bytes.TrimRight(s.text[start:s.ruledTo], ".:|")))
+	if s.ruledTo > end {
+		s.byRules(start, end)
+	}
 	s.encoded(start)
 }
 

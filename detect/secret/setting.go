@@ -49,7 +49,7 @@ func Setting(key, value string) bool {
 	// These look as random as a key does.
 	public := []string{
 		"id", "uuid", "sha", "hash", "digest", "commit", "ref", "rev", "version", "model", "name", "path", "dir", "file",
-		"command", "arg", "tool", "allow", "ask", "deny",
+		"command", "arg", "tool", "allow", "ask", "deny", "workspace",
 	}
 	return Key(value) && !strings.ContainsAny(value[:1], "/~.$") && !slices.Contains(public, strings.TrimSuffix(last, "s"))
 }
@@ -60,8 +60,20 @@ func Variable(name, value string) bool {
 		return false
 	}
 	parts := words(name)
+	if namesAccount(parts) {
+		return len(Find([]byte(value), Sure)) > 0
+	}
 	describes := len(parts) > 0 && slices.Contains([]string{"type", "mode", "method", "ms", "provider"}, parts[len(parts)-1])
 	return !describes && slices.ContainsFunc(parts, isSecretWord) || Value(value)
+}
+
+// namesAccount reports a name such as OPENAI_PROJECT or AZURE_TENANT_ID, whose value is random and opens nothing.
+func namesAccount(parts []string) bool {
+	if len(parts) > 1 && parts[len(parts)-1] == "id" {
+		parts = parts[:len(parts)-1]
+	}
+	return len(parts) > 0 && !slices.ContainsFunc(parts, isSecretWord) &&
+		slices.Contains([]string{"workspace", "project", "organization", "org", "tenant", "resource"}, parts[len(parts)-1])
 }
 
 // Value judges a value by its looks alone.

@@ -3,7 +3,6 @@ package e2e
 import (
 	"archive/zip"
 	"bytes"
-	"encoding/json"
 	"fmt"
 	"math/rand/v2"
 	"regexp"
@@ -61,7 +60,7 @@ rk_^live_<any24>
 AK^IA<upper16>
 AI^za<any35>
 xo^xb-1234567890123-1234567890123-<any24>
-https://hooks.sl^ack.com/services/T01ABCDEFGH/B01ABCDEFGH/<any24>
+https://hooks.sl^ack.com/services/T024BE7LD4Q/B05K9QW3RZ2/<any24>
 np^m_<any36>
 py^pi-AgEIcHlwaS5vcmc<any70>
 do^p_v1_<hex64>
@@ -157,8 +156,7 @@ func (c *canaries) plantInSetUp(w *world) (shapes int) {
 	for i, text := range secretTexts() {
 		w.Write(fmt.Sprintf("%s/.claude/skills/ops/%d.md", w.Home, i), c.fill(text+"\n"))
 		w.Write(fmt.Sprintf("%s/team/deploy/%d.txt", w.Root, i), c.fill(text+"\n"))
-		said, err := json.Marshal(c.fill("Use this:\n" + text))
-		must(w.T, err)
+		said := strconv.Quote(c.fill("Use this:\n" + text))
 		id := fmt.Sprintf(`"22222222-2222-4222-8222-%012d"`, i)
 		fmt.Fprintf(&transcript, `{"type":"user","cwd":%q,"sessionId":%q,"uuid":%s,"parentUuid":%s,"timestamp":"2026-01-01T00:00:00Z","message":{"role":"user","content":%s}}`+"\n",
 			w.Project, session, id, parent, said)
@@ -201,6 +199,7 @@ func TestNoCanaryIsInTheGuestsFilesObjectsVariablesOrMemory(t *testing.T) {
 		t.Fatal("too few shapes")
 	}
 
+	w.Bromure("trust", "--yes").OK()
 	run := w.Start("run", "--name", "job", "--discard", "--allow", "gate.example.com", "--secret", "LENT@api.example.com",
 		"--hide", "./api/[id]/hidden.txt", "--capabilities", w.Root+"/team", "--", "claude", "-p", "--continue", "greet")
 	run.Stdin.Close()
@@ -231,7 +230,8 @@ func TestAnIncludedPathIsSharedForGood(t *testing.T) {
 	w.In(w.Path("api")).Bromure("include", "[id]/app.local").OK()
 	w.Guest(list+"; echo work > work", "--name", "job").OK().Prints("./api/[id]/app.local\n")
 	w.Bromure("include", "--remove", "api/[id]/app.local").OK().Prints("")
-	w.Bromure("resume", "job", "--apply", "--", "sh", "-c", list).OK().Prints("")
+	w.Guest(list).OK().Prints("")
+	w.Bromure("resume", "job", "--apply", "--", "true").OK()
 	w.WantFile("api/[id]/app.local", "shared\n")
 }
 

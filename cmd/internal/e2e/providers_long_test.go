@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"crypto/sha1"
 	"fmt"
 	"slices"
 	"strings"
@@ -90,6 +91,19 @@ func TestAgentsUseTheProviderThatTheirUserChose(t *testing.T) {
 		"claude, Bedrock profile": {
 			command: claude, hosts: bedrock, setUp: awsProfile,
 			files: map[string]string{".claude/settings.json": `{"env": {"CLAUDE_CODE_USE_BEDROCK": "1", "AWS_PROFILE": "work"}}`},
+		},
+		"claude, single sign-on, a role and an inference profile": {
+			command: claude, hosts: append(bedrock, "portal.sso.eu-west-1.amazonaws.com", "sts.eu-west-1.amazonaws.com"),
+			env: []string{
+				"CLAUDE_CODE_USE_BEDROCK=1", "AWS_PROFILE=role",
+				"ANTHROPIC_MODEL=arn:aws:bedrock:eu-west-1:111122223333:application-inference-profile/hq2of259skzs",
+			},
+			files: map[string]string{
+				".aws/config": "[sso-session s]\nsso_start_url = https://sso.example.com\nsso_region = eu-west-1\n" +
+					"[profile login]\nsso_session = s\nsso_account_id = 111122223333\nsso_role_name = Login\n" +
+					"[profile role]\nrole_arn = arn:aws:iam::111122223333:role/bedrock\nsource_profile = login\nregion = eu-west-1\n",
+				fmt.Sprintf(".aws/sso/cache/%x.json", sha1.Sum([]byte("s"))): `{"accessToken": "` + mockmodel.CloudSecret + `", "expiresAt": "2100-01-01T00:00:00Z"}`,
+			},
 		},
 		"claude, Mantle": {
 			command: claude, hosts: []string{"bedrock-mantle.eu-west-1.api.aws"}, setUp: awsProfile,

@@ -64,3 +64,20 @@ func sendFrames(w http.ResponseWriter, events []event) {
 		_ = http.NewResponseController(w).Flush()
 	}
 }
+
+// singleSignOn gives keys that are good only for assuming a role.
+func singleSignOn(w http.ResponseWriter, request Request) {
+	if request.Header.Get("X-Amz-Sso_bearer_token") != CloudSecret {
+		w.WriteHeader(http.StatusUnauthorized)
+	}
+	sendJSON(w, `{"roleCredentials": {"accessKeyId": "ASIASIGNEDON", "secretAccessKey": "s", "sessionToken": "t", "expiration": 4102444800000}}`)
+}
+
+func assumeRole(w http.ResponseWriter, request Request) {
+	if !strings.Contains(request.Header.Get("Authorization"), "Credential=ASIASIGNEDON/") {
+		w.WriteHeader(http.StatusForbidden)
+	}
+	fmt.Fprintf(w, `<AssumeRoleResponse><AssumeRoleResult><Credentials><AccessKeyId>%s</AccessKeyId><SecretAccessKey>%s</SecretAccessKey>
+		<SessionToken>%s</SessionToken><Expiration>2100-01-01T00:00:00Z</Expiration></Credentials></AssumeRoleResult></AssumeRoleResponse>`,
+		AWSKeyID, AWSSecret, AWSSession)
+}

@@ -249,7 +249,11 @@ func (s *Server) route(w http.ResponseWriter, r *http.Request, request Request) 
 		s.cloudToken(w, request)
 	case request.Host == "login.microsoftonline.com":
 		microsoftTenant(w)
-	case is("/inference-profiles"):
+	case is("/federation/credentials"):
+		singleSignOn(w, request)
+	case strings.HasPrefix(request.Host, "sts."):
+		assumeRole(w, request)
+	case strings.HasPrefix(request.Path, "/inference-profiles"):
 		if authorised() {
 			sendJSON(w, `{"inferenceProfileSummaries": []}`)
 		}

@@ -181,9 +181,11 @@ func (c *carrier) readProjectSettings(ch *Choices) error {
 				return c.unreadable(file, err)
 			}
 			main := c.Profile.Personal.Documents[0]
-			if i := slices.IndexFunc(main.OnHost, func(key string) bool { return stringAt(table, key) != "" }); i >= 0 {
-				return fmt.Errorf("%s sets %s, and a project's command is never run on the host; move it to %s",
-					c.short(file), main.OnHost[i], c.short(c.HostPath(main.File)))
+			for _, key := range c.Profile.Personal.Helpers {
+				if command := stringAt(table, key); command != "" && command != stringAt(ch.Settings, key) {
+					return fmt.Errorf("%s sets %s, and a project's command is never run on the host; copy it to %s if you trust it",
+						c.short(file), key, c.short(c.HostPath(main.File)))
+				}
 			}
 			c.addRedirects(ch, file, variablesOf(tableAt(table, main.Env)))
 		}

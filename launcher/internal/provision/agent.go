@@ -34,7 +34,9 @@ func (p *planner) addAgent(ctx context.Context) error {
 	}
 	p.setCommand(args, own)
 
-	p.passEnv()
+	if err := p.passEnv(); err != nil && !p.manages() {
+		return err
+	}
 	fields := agent.Fields{"project": p.Project.Root, "cwd": p.Project.Cwd, "provider": provider}
 	loginSetups, err := p.addRoute(ctx, route, fields)
 	if err != nil {

@@ -151,16 +151,21 @@ func (p *planner) addHeaders(ctx context.Context, route agent.Route) (keys []egr
 }
 
 // passEnv passes on the agent's own variables.
-func (p *planner) passEnv() {
+func (p *planner) passEnv() error {
 	onHost := agent.Variables([]agent.Profile{*p.Profile})
 	for _, name := range p.choices.Names() {
 		if !carry.Matches(p.Profile.PassEnv, name) || slices.Contains(onHost, name) {
 			continue
 		}
-		if value := p.choices.Own(name); value != "" && !secret.Value(value) {
+		switch value := p.choices.Own(name); {
+		case value == "" || p.isForGuest(name):
+		case secret.Value(value) && secret.Variable(name, value):
+			return fmt.Errorf("%s looks as if it held a credential; `--env %[1]s` passes it to the agent, and `--env %[1]s=` runs without it", name)
+		default:
 			p.setenv(name, value)
 		}
 	}
+	return nil
 }
 
 // overrule returns the setting that keeps the project's files from replacing the variables that the guest is given.

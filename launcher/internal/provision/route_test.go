@@ -113,7 +113,7 @@ func TestWhatCannotBeHonouredStopsTheRun(t *testing.T) {
 }
 
 func TestRestrictionsReachTheGuest(t *testing.T) {
-	in := userSetUp{"claude", "CLAUDE_CODE_DISABLE_CRON=1 CLAUDE_CODE_USE_A_NEW_CLOUD=1", []string{
+	in := userSetUp{"claude", "CLAUDE_CODE_DISABLE_CRON=1 CLAUDE_CODE_USE_A_NEW_CLOUD=1 ANTHROPIC_WORKSPACE_ID=wrkspc_01JwQvzr7rXLA5AGx3HKfFUJ", []string{
 		claudeManaged, `{"forceLoginOrgUUID": "ours", "sandbox": {"enabled": true}, "env": {"HTTPS_PROXY": "http://proxy.test:3128"}}`,
 		"system/etc/claude-code/managed-settings.d/10.json", `{"permissions": {"deny": ["WebFetch"]}}`,
 		"system/etc/claude-code/CLAUDE.md", "Our rules.",
@@ -122,6 +122,7 @@ func TestRestrictionsReachTheGuest(t *testing.T) {
 	contains(t, file(p, "/etc/claude-code/managed-settings.json"), `"forceLoginOrgUUID": "ours"`, `"enabled": true`)
 	contains(t, file(p, "/etc/claude-code/managed-settings.d/10.json")+file(p, "/etc/claude-code/CLAUDE.md"), "WebFetch", "Our rules.")
 	contains(t, strings.Join(p.Env, " "), "CLAUDE_CODE_DISABLE_CRON=1", "CLAUDE_CODE_USE_A_NEW_CLOUD=1")
+	contains(t, getenv(p, "ANTHROPIC_WORKSPACE_ID"), "wrkspc_01")
 	contains(t, p.Egress.Network.HTTPSProxy, "proxy.test:3128")
 
 	in = userSetUp{"codex", "", []string{"system/etc/codex/requirements.toml", "allowed_web_search_modes = ['disabled']", ".codex/auth.json", chatGPTLogin()}}.input(t)
@@ -164,7 +165,7 @@ func TestAProjectRedirectsOnlyOnceApproved(t *testing.T) {
 		t.Errorf("with --env, the agent reaches %s", hosts(p))
 	}
 	// The variables of a project's own tools need no approval.
-	plan(t, userSetUp{"claude", "", []string{local, `{"env": {"AWS_REGION": "eu-west-1", "AWS_PROFILE": "test"}}`}}.input(t))
+	plan(t, userSetUp{"claude", "", []string{local, `{"env": {"AWS_REGION": "eu-west-1", "AWS_PROFILE": "test"}, "awsAuthRefresh": "aws sso login"}`}}.input(t))
 }
 
 func TestCredentialsInExtraHeadersStayOnTheHost(t *testing.T) {
