@@ -113,7 +113,7 @@ func codexOnOpenAI(c Choices, route Route, gateway, setting string) (Route, erro
 		logins = append(logins, login)
 	}
 	if route.Logins = logins; store == "keyring" && c.Variable("CODEX_API_KEY") == "" {
-		return route, errors.New(`Codex keeps its login in the keyring, which bromure does not read; ` +
+		return route, errors.New(`codex keeps its login in the keyring, which bromure does not read; ` +
 			`set CODEX_API_KEY, or set cli_auth_credentials_store = "file" in its config and sign in again`)
 	}
 	return route, nil
@@ -122,7 +122,7 @@ func codexOnOpenAI(c Choices, route Route, gateway, setting string) (Route, erro
 func codexOnProvider(c Choices, route Route, name string) (Route, error) {
 	at := func(keys ...string) []string { return append([]string{"model_providers", name}, keys...) }
 	if c.at(at()...) == nil {
-		return route, fmt.Errorf("Codex's model_provider is %q, which bromure does not know and no settings define; add [model_providers.%s] with its base_url", name, name)
+		return route, fmt.Errorf("codex's model_provider is %q, which bromure does not know and no settings define; add [model_providers.%s] with its base_url", name, name)
 	}
 	for _, key := range []string{"gateway_oauth", "aws", "credential_file", "project_id"} {
 		if c.at(at(key)...) != nil {

@@ -90,7 +90,7 @@ func (j *judge) file(n *node, path string) (reason, error) {
 	}
 	personal := j.in.personal || j.filter.isPersonal(path)
 	switch {
-	case j.in.omitted != kept && !(personal && j.in.agents):
+	case j.in.omitted != kept && (!personal || !j.in.agents):
 		return j.in.omitted, nil
 	case n.name == ".git":
 		return kept, nil

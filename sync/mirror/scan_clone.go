@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"bromure/sync/internal/gitcmd"
 	"bromure/sync/mirror/internal/clone"
 )
 
@@ -65,6 +66,9 @@ func (s *scanner) scanClones() error {
 func historyError(gitDir string, err error) error {
 	if _, isDisk := errors.AsType[unix.Errno](err); err == nil || isDisk && !errors.Is(err, os.ErrPermission) {
 		return err
+	}
+	if errors.Is(err, gitcmd.ErrNoGit) {
+		return fmt.Errorf("%w, or run without history by --hide .git", gitcmd.ErrNoGit)
 	}
 	return fmt.Errorf("cannot read the history in %q: %s; see what 'git fsck' says, or run without history by --hide .git", gitDir, err.Error())
 }

@@ -44,7 +44,7 @@ func Copy(file *os.File, content io.Reader, buffer []byte) error {
 		}
 		switch {
 		case readErr == nil:
-		case readErr != io.EOF && readErr != io.ErrUnexpectedEOF: //nolint:errorlint // a wrapped one is the content's own failure
+		case readErr != io.EOF && readErr != io.ErrUnexpectedEOF: // a wrapped one is the content's own failure
 			return readErr
 		case last == 0:
 			return file.Truncate(size)
