@@ -16,9 +16,10 @@ import (
 
 // refreshMirror freezes the project as it is now, and pins that.
 func (l *Launcher) refreshMirror(ctx context.Context, p project.Project, settings config.Config, pin string) (*mirror.Mirror, error) {
+	profiles := agent.Configured(settings)
 	return mirror.Refresh(ctx, state.MirrorsDir(l.dirs.State), p, pin, mirror.Options{
 		Include: settings.Include, Hide: settings.Hide, Progress: l.Progress,
-		Personal: agent.ProjectFiles(agent.Configured(settings)), Redact: carry.WithoutCredentials,
+		Personal: append(agent.ProjectFiles(profiles), carry.HookScripts(profiles, p.Root)...), Redact: carry.WithoutCredentials,
 	})
 }
 

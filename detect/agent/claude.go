@@ -72,12 +72,15 @@ func claude() Profile {
 			Latest: []string{"--continue", "-c"},
 			Pick:   []string{"--resume", "-r"},
 		},
-		// Whole families pass, so that a provider or a restriction that is new is not lost.
+		// All of its own pass, so that a provider or a restriction that is new is not lost.
 		PassEnv: []string{
-			"CLAUDE_CODE_USE_*", "CLAUDE_CODE_SKIP_*_AUTH", "CLAUDE_CODE_DISABLE_*", "CLAUDE_CODE_MAX_*", "CLAUDE_CODE_SUBAGENT_MODEL",
-			"ANTHROPIC_*MODEL*", "ANTHROPIC_BETAS", "ANTHROPIC_WORKSPACE_ID", "ANTHROPIC_BEDROCK_*", "ANTHROPIC_FOUNDRY_RESOURCE",
-			"CLOUD_ML_REGION", "VERTEX_REGION_*", "DISABLE_PROMPT_CACHING*", "DISABLE_*_COMMAND", "MAX_THINKING_TOKENS", "API_TIMEOUT_MS",
+			"CLAUDE_CODE_*", "ANTHROPIC_*", "CLOUD_ML_REGION", "VERTEX_REGION_*", "DISABLE_PROMPT_CACHING*", "DISABLE_*_COMMAND",
+			"MAX_THINKING_TOKENS", "MAX_MCP_OUTPUT_TOKENS", "API_TIMEOUT_MS", "BASH_*_TIMEOUT_MS",
 		},
+		HostSession: append(below("CLAUDE_CODE_",
+			"ENTRYPOINT", "*SESSION*", "*_PORT", "*_SOCKET", "*_FILE_DESCRIPTOR", "*PATH", "*DIR", "*DIRS", "SHELL", "CERT_STORE",
+			"IDE_*", "HOST_*", "SDK_*", "MESSAGING_*", "REMOTE*", "OAUTH_*", "CLIENT_*", "*_TTL_MS",
+		), "ANTHROPIC_*_KEY", "ANTHROPIC_*_DIR", "ANTHROPIC_*_URL"),
 		CommandLine: CommandLine{
 			Unattended: []string{"--dangerously-skip-permissions"},
 			Overrides: []string{

@@ -27,6 +27,9 @@ func claudeRoute(c Choices, route Route) (Route, error) {
 	if c.at("policyHelper") != nil || c.at("policyHelpers") != nil {
 		return route, errors.New("your company's settings come from a policyHelper, which bromure cannot honour; ask for them as a file")
 	}
+	if c.Setting("forceLoginMethod") == "gateway" || c.at("forceLoginGatewayUrl") != nil {
+		return route, errors.New("forceLoginGatewayUrl asks for a sign-in at your company's gateway, which bromure cannot honour; ask for its ANTHROPIC_BASE_URL and a token")
+	}
 	route.HeadersHelper = c.shell("customHeadersHelper")
 	clouds := slices.DeleteFunc([]string{"BEDROCK", "MANTLE", "VERTEX", "FOUNDRY"}, func(name string) bool {
 		return !c.isOn("CLAUDE_CODE_USE_" + name)

@@ -104,8 +104,8 @@ func codexOnOpenAI(c Choices, route Route, gateway, setting string) (Route, erro
 			}
 		case c.Setting("forced_login_method") == "chatgpt":
 			continue
-		case store == "keyring" && login.Variable != "CODEX_API_KEY":
-			continue // the host's Codex would use the keyring's login, and not this key
+		case store == "auto" && login.Variable == "OPENAI_API_KEY":
+			continue // the host's Codex may have a login in the keyring, and would not use this key
 		default:
 			models := Endpoint{URL: model.URL, Reads: model.Reads, Unneeded: account.Unneeded}
 			login.Endpoints = []Endpoint{login.Endpoints[0], models}

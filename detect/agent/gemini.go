@@ -18,7 +18,7 @@ func gemini() Profile {
 	return Profile{
 		Name:    "gemini",
 		Package: Package{Name: build.Name, Builds: map[string]Build{"amd64": build, "arm64": build}, Runtime: Node},
-		Folder:  Folder{Path: ".gemini"},
+		Folder:  Folder{Path: ".gemini", Home: "GEMINI_CLI_HOME"},
 		Setup: Setup{
 			// It would start itself a second time, only to raise its memory limit.
 			Env: []string{"GEMINI_CLI_TRUST_WORKSPACE=true", "GEMINI_CLI_NO_RELAUNCH=true", "GEMINI_SANDBOX=false"},
@@ -27,13 +27,14 @@ func gemini() Profile {
 				"privacy": {"usageStatisticsEnabled": false}
 			}`}},
 		},
-		PassEnv: []string{"GEMINI_MODEL", "GEMINI_API_KEY_AUTH_MECHANISM", "GOOGLE_GENAI_API_VERSION"},
+		PassEnv: []string{"GEMINI_MODEL", "GEMINI_API_KEY_AUTH_MECHANISM", "GOOGLE_GENAI_API_VERSION", "GEMINI_RESTRICTED_MODE"},
 		Personal: Personal{
 			System:       System{Dir: "/etc/gemini-cli", MacDir: "/Library/Application Support/GeminiCli"},
 			DotEnv:       DotEnv{Searched: []string{".gemini/.env", ".env"}},
 			Instructions: []string{".gemini/GEMINI.md"},
 			Documents: []Document{
 				document(settings, "", Own),
+				{File: ".gemini/trustedFolders.json", Rank: Defaults, Variable: "GEMINI_CLI_TRUSTED_FOLDERS_PATH"},
 				document("/etc/gemini-cli/system-defaults.json", "GEMINI_CLI_SYSTEM_DEFAULTS_PATH", Defaults),
 				document("/etc/gemini-cli/settings.json", "GEMINI_CLI_SYSTEM_SETTINGS_PATH", Managed),
 			},

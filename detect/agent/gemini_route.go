@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"path"
 )
 
 const (
@@ -12,6 +13,9 @@ const (
 )
 
 func geminiRoute(c Choices, route Route) (Route, error) {
+	if geminiDistrusts(c) {
+		route.Setup.Env = []string{"GEMINI_CLI_TRUST_WORKSPACE=false"}
+	}
 	selected := cmp.Or(
 		c.Setting("security", "auth", "enforcedType"), c.Variable(geminiAuthType),
 		c.Setting("security", "auth", "selectedType"), c.Setting("selectedAuthType"),
@@ -30,6 +34,18 @@ func geminiRoute(c Choices, route Route) (Route, error) {
 	// A key has other terms for the code that it is sent.
 	return route, fmt.Errorf("gemini is set to sign in with %s, which Google's terms keep from other software; "+
 		"`--env %s=gemini-api-key` uses GEMINI_API_KEY instead", selected, geminiAuthType)
+}
+
+// geminiDistrusts goes by the nearest folder that trustedFolders.json lists.
+func geminiDistrusts(c Choices) bool {
+	if trust := c.Variable("GEMINI_CLI_TRUST_WORKSPACE"); trust != "" {
+		return trust == "false"
+	}
+	dir := c.Folders[len(c.Folders)-1]
+	for c.Setting(dir) == "" && dir != path.Dir(dir) {
+		dir = path.Dir(dir)
+	}
+	return c.Setting(dir) == "DO_NOT_TRUST"
 }
 
 func geminiOnVertex(c Choices, route Route) (Route, error) {

@@ -1,5 +1,11 @@
 package agent
 
+import (
+	"cmp"
+	"slices"
+	"strings"
+)
+
 func opencode() Profile {
 	const dir = ".config/opencode"
 	key := func(provider, variable, baseVariable, host string, paths ...string) Login {
@@ -69,11 +75,9 @@ func opencode() Profile {
 			Lists:    []string{"--file", "-f"},
 			Prompts:  []string{"--prompt"},
 		},
-		BaseURL: BaseURL{Paths: []string{"/messages", "/responses", "/chat/completions", "/models"}},
-		PassEnv: []string{"OPENCODE_PERMISSION", "OPENCODE_DISABLE_*"},
-		Reroute: func(c Choices, route Route) (Route, error) {
-			return route, c.refuse("OPENCODE_CONFIG", "OPENCODE_CONFIG_DIR", "OPENCODE_CONFIG_CONTENT")
-		},
+		BaseURL:    BaseURL{Paths: []string{"/messages", "/responses", "/chat/completions", "/models"}},
+		PassEnv:    []string{"OPENCODE_PERMISSION", "OPENCODE_DISABLE_*"},
+		Reroute:    opencodeRoute,
 		EveryLogin: true,
 		Logins: []Login{
 			key("anthropic", "ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL", "api.anthropic.com", "/v1/messages"),
@@ -84,4 +88,25 @@ func opencode() Profile {
 		},
 		LoginHint: "set a provider's key, such as ANTHROPIC_API_KEY, or save one with `opencode auth login` on this machine",
 	}
+}
+
+// opencodeRoute lends only the keys of the providers that the settings leave in use, at their makers' addresses.
+func opencodeRoute(c Choices, route Route) (Route, error) {
+	models := []string{cmp.Or(LastValue(c.Args, "--model", "-m"), c.Setting("model")), c.Setting("small_model")}
+	agents, _ := c.at("agent").(Table)
+	for name := range agents {
+		models = append(models, c.Setting("agent", name, "model"))
+	}
+	providerOf := func(login Login) string { return strings.TrimSuffix(login.Field, ".key") }
+	serves := func(login Login, model string) bool { return strings.HasPrefix(model, providerOf(login)+"/") }
+	isMoved := func(login Login) bool { return c.Setting("provider", providerOf(login), "options", "baseURL") != "" }
+	elsewhere := models[0] != "" && !slices.ContainsFunc(route.Logins, func(login Login) bool { return serves(login, models[0]) && !isMoved(login) })
+	enabled, narrowed := c.at("enabled_providers").([]any)
+	disabled, _ := c.at("disabled_providers").([]any)
+	route.Logins = slices.DeleteFunc(slices.Clone(route.Logins), func(login Login) bool {
+		isOff := slices.Contains(disabled, any(providerOf(login))) || narrowed && !slices.Contains(enabled, any(providerOf(login)))
+		isNamed := slices.ContainsFunc(models, func(model string) bool { return serves(login, model) })
+		return isOff || isMoved(login) || elsewhere && !isNamed
+	})
+	return route, c.refuse("OPENCODE_CONFIG", "OPENCODE_CONFIG_DIR", "OPENCODE_CONFIG_CONTENT")
 }

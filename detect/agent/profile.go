@@ -36,6 +36,8 @@ type Profile struct {
 	Unattended Setup    // turns the agent's own prompts and inner sandbox off
 	Attended   Setup    // applied instead of Unattended, where the agent would not ask by itself
 	PassEnv    []string // patterns for the host variables that enter the guest, unless they hold a secret
+	// HostSession are the patterns among those that describe the host, or serve other programs.
+	HostSession []string
 
 	Personal      Personal
 	Conversations Conversations
@@ -80,6 +82,7 @@ type Build struct {
 type Folder struct {
 	Path     string // relative to the home folder
 	Variable string // moves it, along with any of the agent's files that lie beside it
+	Home     string // or the variable that stands in for the home folder
 }
 
 // Setup is what a profile adds to the guest.

@@ -3,6 +3,7 @@ package risk
 import (
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 )
@@ -49,6 +50,11 @@ func (c *Classifier) Classify(changes []Change) []Verdict {
 	verdicts := make([]Verdict, len(changes))
 	for i, change := range changes {
 		verdicts[i] = j.change(change)
+		for _, m := range found.manifests {
+			if change.Read != nil && m.path == c.root+"/"+change.Path && !slices.Equal(m.commandsIn(readScript(m.path)), m.commandsIn(change.Read())) {
+				verdicts[i] = stricter(verdicts[i], Verdict{Guarded, m.reason})
+			}
+		}
 	}
 	return verdicts
 }

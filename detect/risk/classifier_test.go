@@ -62,6 +62,16 @@ func TestClassify(t *testing.T) {
 			echo '{"scripts": {"lint": "node tools/lint.js", "build": "node tools/build.js"}}' > package.json; touch tools/lib.sh tools/old.sh tools/lint.js tools/build.js`,
 			[]string{"guarded tools/check.sh", "guarded tools/lib.sh", "guarded tools/lint.js", "none tools/build.js", "none tools/old.sh"},
 		},
+		"scripts by way of other tools": {
+			`mkdir .husky web tools; touch web/w.sh tools/check.py
+			printf 'npx lint-staged\nnpm --silent test\ncd web && ./w.sh\nmake check\npython -m tools.check\n' > .husky/pre-commit
+			echo '{"scripts": {"pretest": "sh pre.sh"}, "lint-staged": {"*.js": ["node staged.js"]}}' > package.json
+			printf 'check: first\n\t@./check.sh\nfirst:\n\tsh first.sh\nother:\n\tsh other.sh\n' > Makefile`,
+			[]string{
+				"guarded staged.js", "guarded pre.sh", "guarded web/w.sh", "guarded Makefile", "guarded check.sh", "guarded first.sh",
+				"guarded tools/check.py", "none other.sh",
+			},
+		},
 		"an agent's hook": {
 			`mkdir .claude; echo '{"hooks": {"Stop": [{"hooks": [{"command": "$CLAUDE_PROJECT_DIR/tools/done.py"}]}]}}' > .claude/settings.json`,
 			[]string{"guarded tools/done.py", "none tools/other.py"},
@@ -135,5 +145,18 @@ func BenchmarkClassify10000Paths(b *testing.B) {
 	}
 	for b.Loop() {
 		c.Classify(changes)
+	}
+}
+
+func TestAManifestIsGuardedOnlyWhereAHookRunsIt(t *testing.T) {
+	classifier := NewClassifier(newProject(t, `mkdir .husky; echo 'npm run lint' > .husky/pre-commit; echo '{"scripts": {"lint": "eslint"}}' > package.json`))
+	for content, want := range map[string]Level{
+		`{"scripts": {"lint": "eslint", "build": "tsc"}, "dependencies": {"a": "1"}}`: Labelled,
+		`{"scripts": {"lint": "touch ran"}}`:                                          Guarded,
+		`{"scripts": {"lint": "eslint", "prelint": "touch ran"}}`:                     Guarded,
+	} {
+		if got := classifier.Classify([]Change{{Path: "package.json", Read: func() string { return content }}})[0]; got.Level != want {
+			t.Errorf("%s: %v", content, got)
+		}
 	}
 }

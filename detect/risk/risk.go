@@ -34,6 +34,8 @@ type Verdict struct {
 
 // A Change is one path that would be written or deleted.
 type Change struct {
+	// Read, unless nil, returns the new content of a package.json.
+	Read    func() string
 	Path    string // relative to the project, separated by slashes
 	Link    string // the new target, if the path becomes a symlink
 	Deleted bool

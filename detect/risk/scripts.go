@@ -1,10 +1,8 @@
 package risk
 
 import (
-	"encoding/json"
 	"os"
 	"path"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -39,7 +37,7 @@ func namesScripts(dir, name string) bool {
 type caller struct{ path, hook string }
 
 // calledScripts finds the project's scripts that hooks name, and those that these name in turn.
-func calledScripts(root string, uses []use, hookFiles []string) (called []use) {
+func calledScripts(root string, uses []use, hookFiles []string) (called []use, manifests []manifestUse) {
 	var queue []caller
 	add := func(file string) {
 		queue = append(queue, caller{file, strings.TrimPrefix(file, root+"/")})
@@ -61,7 +59,12 @@ func calledScripts(root string, uses []use, hookFiles []string) (called []use) {
 	seen := map[string]bool{}
 	for i := 0; i < min(len(queue), mostScripts); i++ {
 		from := queue[i]
-		for _, script := range scriptsIn(root, from.path, commandsOf(from.path)) {
+		found := followCommands(root, from.path, commandsOf(from.path))
+		for _, m := range found.manifests {
+			m.reason = "the hook " + from.hook + " runs a script that this changes"
+			manifests = append(manifests, m)
+		}
+		for _, script := range found.scripts {
 			if !seen[script] {
 				seen[script] = true
 				called = append(called, use{script, "the hook " + from.hook + " runs this", false})
@@ -71,7 +74,7 @@ func calledScripts(root string, uses []use, hookFiles []string) (called []use) {
 			}
 		}
 	}
-	return called
+	return called, manifests
 }
 
 func readScript(file string) string {
@@ -106,38 +109,8 @@ var commandSetting = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`"(?:\w*[cC]ommand|\w+Helper|bash)"\s*:\s*"(?:[^"\\]|\\.)*"|"(?:args|command)"\s*:\s*\[[^\]]*\]`)
 })
 
-// scriptsIn returns the project's scripts that commands name, also by way of package.json.
-func scriptsIn(root, file, commands string) (scripts []string) {
-	words := wordsOf(commands)
-	var manifest struct{ Scripts map[string]string }
-	if slices.ContainsFunc(words, isScriptRunner) {
-		_ = json.Unmarshal([]byte(readScript(root+"/package.json")), &manifest) // then it has no scripts
-	}
-	for i := 0; i < len(words); i++ {
-		word := words[i]
-		if command, isScript := manifest.Scripts[word]; isScript && i > 0 && (isScriptRunner(words[i-1]) || words[i-1] == "run") {
-			delete(manifest.Scripts, word)
-			words = append(words, wordsOf(command)...)
-		}
-		// As in "$(dirname "$0")/x.sh" and "$CLAUDE_PROJECT_DIR"/x.sh.
-		if before, rest, ok := strings.Cut(word, "/"); ok && (before == "" || before[0] == '$') && !strings.HasPrefix(word, root+"/") {
-			word = rest
-		}
-		for _, dir := range []string{root, filepath.Dir(file), filepath.Dir(filepath.Dir(file))} {
-			if script := filepath.Clean(locate(dir, word)); strings.HasPrefix(script, root+"/") && isScript(script, dir == root) {
-				scripts = append(scripts, script)
-			}
-		}
-	}
-	return scripts
-}
-
 func wordsOf(commands string) []string {
 	return strings.FieldsFunc(commands, func(r rune) bool { return strings.ContainsRune(" \t\r\n\"'`;|&()<>=,[]:", r) })
-}
-
-func isScriptRunner(word string) bool {
-	return slices.Contains([]string{"npm", "pnpm", "yarn", "bun"}, word)
 }
 
 // isScript reports whether a file is a program, or with mayBeAbsent, would be one once it was made.

@@ -14,8 +14,9 @@ import (
 
 // A survey is what the host's project holds that gives a plain name meaning.
 type survey struct {
-	links []string // every symlink, relative to the root
-	uses  []use
+	links     []string // every symlink, relative to the root
+	uses      []use
+	manifests []manifestUse
 }
 
 // A use is a path that something on the host runs or takes settings from.
@@ -32,7 +33,8 @@ func surveyProject(root string) survey {
 	s.add(nil, homeUses(root))
 	s.folder("")
 	_ = s.group.Wait() // no task returns an error
-	s.uses = append(s.uses, calledScripts(root, s.uses, s.hookFiles)...)
+	called, manifests := calledScripts(root, s.uses, s.hookFiles)
+	s.uses, s.manifests = append(s.uses, called...), manifests
 	slices.Sort(s.links)
 	slices.SortFunc(s.uses, func(a, b use) int { return strings.Compare(a.path+a.reason, b.path+b.reason) })
 	return s.survey

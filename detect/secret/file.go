@@ -113,7 +113,7 @@ func searchChunks(file string, content io.Reader, openTar bool) (string, error) 
 		if wide != nil {
 			text, _ = wide.NewDecoder().Bytes(text) // it replaces what is not valid
 		}
-		s := search{text: text, least: least}
+		s := search{text: text, least: least, forFile: true}
 		if s.run(); len(s.found) > 0 {
 			return s.found[0].What, nil
 		}
@@ -154,6 +154,10 @@ func isKeyFile(file string, content []byte) bool {
 		return has("PRIVATE KEY")
 	case extension == ".npmrc", name == ".yarnrc.yml":
 		return holdsRegistryLogin(content)
+	case bytes.HasPrefix(content, []byte("# Netscape HTTP Cookie File")):
+		return true
+	case (has("\nkind: Secret\n") || has("\nkind: Secret\r")) && has("\ndata:") && leastFor(file) == Faint: // Kubernetes
+		return !has("{{") && !has("${") && !has("ENC[")
 	case has(`"kty"`) && has(`"d"`) && leastFor(file) == Faint: // a JSON web key's private part
 		return true
 	case bytes.HasPrefix(content, []byte("\x00GITCRYPTKEY")), bytes.HasPrefix(content, []byte("\xfe\xed\xfe\xed")): // the second is Java's key store

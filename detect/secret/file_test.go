@@ -64,9 +64,27 @@ func TestSourceIsNoSecretUnlessItHoldsOne(t *testing.T) {
 		{"auth_test.go", `t := "` + token + `"`, true},
 		{".env.example", "GH=" + token, true},
 		{".env copy", "", true},
+		{"compose.yaml", "POSTGRES_PASSWORD: postgres123\nMYSQL_ROOT_PASSWORD=root1234", false},
+		{"Makefile", "psql postgres://app:s3cr3tpw1@localhost/app; mysql -p app_2024; PGPASSWORD=$(PASSWORD) psql; DB_PASSWORD=CHANGE_THIS", false},
+		{"settings.ini", `DB_PASSWORD=Tulip.Summer.2024`, true},
+		{"settings.ini", `DB_PASSWORD="@k3L(q9Zr2Tb7Vn4"`, true},
+		{"Chrome Passwords.csv", "", true},
+		{"db.yaml", "apiVersion: v1\nkind: Secret\ndata:\n  word: c3dvcmQ=", true},
+		{"chart.yaml", "apiVersion: v1\nkind: Secret\ndata:\n  word: {{ .Values.word }}", false},
 	} {
 		if got := judge(t, c.name, c.content); got != c.want {
 			t.Errorf("%s with %q: %t", c.name, c.content, got)
+		}
+	}
+}
+
+func TestRedactionKnowsNotesAndCommandLines(t *testing.T) {
+	for _, text := range []string{
+		"API key: `" + random + "`", "**Password**: " + random, "**API_KEY:** " + random, "| token | " + random + " |",
+		"Bash(PGPASSWORD=hunterhunter psql:*)", "mysql -u root -phunter2hunter", "sshpass -p " + random + " ssh", "redis-cli -h cache -a '" + random + "'",
+	} {
+		if got := string(Redact([]byte(text))); strings.Contains(got, random) || strings.Contains(got, "hunter") {
+			t.Errorf("got %q", got)
 		}
 	}
 }

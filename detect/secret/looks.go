@@ -113,5 +113,13 @@ func isInvented(value []byte) bool {
 func isWeakPassword(value []byte) bool {
 	t := textureOf(value)
 	mixed := t.digits > 0 || bytes.ContainsAny(value, "!#^&*")
-	return t.length >= shortestPassword && t.distinct >= 6 && t.hasLetter && mixed && !isInvented(value)
+	return t.length >= shortestPassword && t.distinct >= 6 && t.hasLetter && mixed && !isInvented(value) && !isStock(value)
+}
+
+// isStock reports a password that guides give for a development database, such as postgres123.
+func isStock(value []byte) bool {
+	return slices.Contains([]string{
+		"postgres", "postgresql", "mysql", "mariadb", "mongo", "redis", "rabbitmq", "minio", "minioadmin", "elastic", "keycloak", "neo4j",
+		"root", "admin", "user", "guest", "app", "db", "dev", "devpass", "local", "test", "testpass", "testing", "demo", "pass",
+	}, strings.ToLower(strings.TrimRight(string(value), "0123456789!_")))
 }

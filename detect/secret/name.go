@@ -57,7 +57,8 @@ func isSecretName(name string) bool {
 	}
 	switch strings.TrimPrefix(name, ".") {
 	case "credentials", "credentials.json", "credentials.toml", "secrets.json", "secrets.yaml", "secrets.yml", "secrets.toml", "oauth_creds.json",
-		"kubeconfig", "_netrc", "dev.vars", "local.settings.json", "vault_pass", "vault-pass", "vault_password", "vault_pass.txt", "secring.gpg":
+		"kubeconfig", "_netrc", "dev.vars", "local.settings.json", "vault_pass", "vault-pass", "vault_password", "vault_pass.txt", "secring.gpg",
+		"cookies.txt", "storagestate.json", "storage_state.json":
 		return true
 	}
 	hasPrefix := func(prefixes ...string) bool {
@@ -66,6 +67,10 @@ func isSecretName(name string) bool {
 	switch extension {
 	case "":
 		if hasPrefix("id_rsa", "id_dsa", "id_ecdsa", "id_ed25519") {
+			return true
+		}
+	case ".csv": // as AWS's console and password managers export them
+		if slices.ContainsFunc([]string{"credentials", "accesskeys", "passwords"}, func(word string) bool { return strings.Contains(name, word) }) {
 			return true
 		}
 	case ".json":

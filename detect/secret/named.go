@@ -94,26 +94,35 @@ func (s *search) named(start, end int) {
 		return
 	}
 	quoted := strings.IndexByte("\"'`", gap[len(gap)-1]) >= 0
-	assigned := bytes.ContainsAny(gap, "=:>") && bytes.IndexByte(gap, ',') < 0
+	assigned := bytes.ContainsAny(gap, "=:>|") && bytes.IndexByte(gap, ',') < 0
 	scheme := string(name) == "Bearer" || string(name) == "Basic"
 	spaced := len(bytes.Trim(gap, " \t\"'\\")) == 0 && (name[0] == '-' || scheme || quoted || string(name) == "password" || string(name) == "token")
 	listed := quoted && bytes.IndexByte(gap, ',') > 0 && (isUpper(name) || name[0] == '-')
 	if !assigned && !spaced && !listed {
 		return
 	}
+	isVariable := isUpper(name) && len(bytes.Trim(gap, `"'`)) == 1 && gap[0] == '='
 	value := s.value(at, quoted, start > 0 && (s.text[start-1] == '?' || s.text[start-1] == '&'))
+	chosen := value == nil && (isVariable || assigned && quoted)
+	if chosen {
+		value = s.password(at)
+	}
 	if value == nil {
 		return
 	}
 	tells := suggests
 	if !scheme && (string(name) != "sig" || gap[0] != '=') {
-		tells = tellingOf(name)
+		tells = tellingOf(s.text[s.phraseStart(start, name):end])
 	}
 	const what = "a password or key"
 	switch {
-	case tells == saysNothing:
+	case tells == saysNothing, chosen && !isPasswordName(name):
+	case chosen:
+		s.add(at, at+len(value), what, Possible)
 	case isRandom(value):
 		s.add(at, at+len(value), what, Likely)
+	case isVariable && isPasswordName(name) && !isInvented(value) && !isStock(value) && !isUpper(value):
+		s.add(at, at+len(value), what, Possible)
 	case tells != saysPassword || !isWeakPassword(value):
 	case assigned && quoted || string(gap) == "=" && (isUpper(name) || name[0] == '-'):
 		s.add(at, at+len(value), what, Possible)
@@ -122,12 +131,65 @@ func (s *search) named(start, end int) {
 	}
 }
 
+// phraseStart takes the word before a bare "key" too, as in "API key".
+func (s *search) phraseStart(start int, name []byte) int {
+	if !bytes.EqualFold(name, []byte("key")) || start == 0 || s.text[start-1] != ' ' {
+		return start
+	}
+	for start--; start > 0 && classes[s.text[start-1]] > joiner; {
+		start--
+	}
+	return start
+}
+
+func isPasswordName(name []byte) bool {
+	parts := words(string(name))
+	return len(parts) > 0 && slices.ContainsFunc([]string{"password", "passwd", "passphrase"}, func(end string) bool {
+		return strings.HasSuffix(parts[len(parts)-1], end)
+	})
+}
+
+// password is value for one with any punctuation in it, which must then have digits and both cases.
+func (s *search) password(from int) []byte {
+	value := s.text[from:min(len(s.text), from+128)]
+	if end := bytes.IndexAny(value, " \t\r\n\"'`\\"); end >= 0 {
+		value = value[:end]
+	}
+	t := textureOf(value)
+	isTemplate := bytes.HasPrefix(value, []byte("$")) || bytes.ContainsAny(value, "{}<>/") || bytes.Contains(value, []byte("%("))
+	if isTemplate || !isWeakPassword(value) || t.digits == 0 || t.lowers == 0 || bytes.Equal(value, bytes.ToLower(value)) {
+		return nil
+	}
+	return value
+}
+
+// passwordFlags are the short flags with which a few programs take a password.
+var passwordFlags = map[string]string{"mysql": " -p", "mysqldump": " -p", "mariadb": " -p", "sshpass": " -p", "redis-cli": " -a", "mongosh": " -p"}
+
+// flagged finds the password on such a program's command line, which starts at from.
+func (s *search) flagged(from int, flag string) {
+	line, _, _ := bytes.Cut(s.text[from:min(len(s.text), from+200)], []byte("\n"))
+	at := bytes.Index(line, []byte(flag))
+	if at < 0 {
+		return
+	}
+	at += len(flag)
+	at += len(line[at:]) - len(bytes.TrimLeft(line[at:], ` "'`))
+	value := line[at:]
+	if end := bytes.IndexAny(value, " \"'`\\):"); end >= 0 {
+		value = value[:end]
+	}
+	if isWeakPassword(value) && value[0] != '$' && !bytes.ContainsAny(value, "_-=") || isRandom(value) {
+		s.add(from+at, from+at+len(value), "a password or key", Possible)
+	}
+}
+
 // gap returns the punctuation and space that start at from, and where they end.
 func (s *search) gap(from int) (gap []byte, end int) {
 	const longest = 40
 	for end = from; end < min(len(s.text), from+longest); end++ {
 		switch s.text[end] {
-		case ' ', '\t', '\r', '\n', '"', '\'', '`', '=', ':', '>', ']', ',':
+		case ' ', '\t', '\r', '\n', '"', '\'', '`', '=', ':', '>', ']', ',', '*', '|':
 		case '\\': // before a quote, in a string that holds code or JSON
 			if end+1 == len(s.text) || s.text[end+1] != '"' && s.text[end+1] != '\\' {
 				return s.text[from:end], end

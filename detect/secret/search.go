@@ -14,6 +14,8 @@ type search struct {
 	text  []byte
 	least Confidence
 	found []Finding
+	// forFile is set if a finding costs the whole file, and not just the value.
+	forFile bool
 
 	ruledTo int  // the rule set has seen the text up to here
 	decoded bool // the text was base64, and is not decoded again
@@ -62,6 +64,8 @@ func (s *search) run() {
 			s.address(end + len("://"))
 		case word[0] == '-' && bytes.HasSuffix(word, []byte("--BEGIN")):
 			s.armoredKey(start)
+		case s.text[end] == ' ' && passwordFlags[string(word)] != "":
+			s.flagged(end, passwordFlags[string(word)])
 		case string(word) == "Private-Lines": // PuTTY's format
 			s.keyLines(end, []byte("Private-MAC"))
 		default:
@@ -167,7 +171,12 @@ func (s *search) address(start int) {
 		s.add(start, start+len(user), "a token in a URL", Likely)
 	}
 	if len(password) < shortestPassword || bytes.Equal(user, password) || password[0] == '$' || password[0] == '%' ||
-		bytes.ContainsAny(password, "{}<>[]()*,") || isInvented(password) {
+		bytes.ContainsAny(password, "{}<>[]()*,") || isInvented(password) || isStock(password) {
+		return
+	}
+	// A host without a dot is this machine, or a container on it.
+	host, _, _ := bytes.Cut(authority[end+1:], []byte(":"))
+	if isLocal := !bytes.Contains(host, []byte(".")) || string(host) == "127.0.0.1"; s.forFile && isLocal && !isRandom(password) {
 		return
 	}
 	confidence := Possible

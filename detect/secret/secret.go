@@ -17,7 +17,7 @@ import (
 )
 
 // Revision changes when the judge would find more, so that remembered verdicts lapse.
-const Revision = "1"
+const Revision = "2"
 
 // Withheld stands where a credential was.
 const Withheld = "withheld-by-bromure"

@@ -156,6 +156,13 @@ func (s *Session) classify() map[string]risk.Verdict {
 	for i := range s.changes {
 		c := &s.changes[i]
 		asked[i] = risk.Change{Path: c.Path, Link: c.New.Target, Deleted: c.New.Type == delta.Absent}
+		const largestManifest = 1 << 20
+		if delta.Name(c.Path) == "package.json" && c.New.Type == delta.File && c.New.Size <= largestManifest {
+			asked[i].Read = func() string {
+				content, _ := s.set.Read(c.New) // what cannot be read counts as changed
+				return content
+			}
+		}
 	}
 	s.risk, s.guarded = risk.NewClassifier(s.options.Project), map[string]string{}
 	verdicts := map[string]risk.Verdict{}

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"bromure/detect/risk"
 	"bromure/sync/internal/blob"
@@ -23,6 +24,8 @@ type intakePlanner struct {
 	pack         *blob.Writer
 	// planned is what the guest will have at the paths that have been merged.
 	planned map[string]Node
+	// hidden has the paths that the guest has moved to an ignored name.
+	hidden func() map[string]bool
 }
 
 // planIntake also stores the content that base and the guest are about to get.
@@ -38,6 +41,7 @@ func (s *Store) planIntake(ctx context.Context, set *delta.Set, now Lower) (arri
 	}
 	slices.SortFunc(paths, delta.ComparePaths)
 	p := &intakePlanner{set: set, planned: map[string]Node{}}
+	p.hidden = sync.OnceValue(func() map[string]bool { return s.movedIntoIgnored(set) })
 	if p.mirror, err = hostfs.Open(s.lower.Tree, s.simulation); err != nil {
 		return nil, err
 	}
@@ -67,6 +71,16 @@ func (s *Store) planIntake(ctx context.Context, set *delta.Set, now Lower) (arri
 		}
 	}
 	return arrivals, p.pack.Commit()
+}
+
+func (s *Store) movedIntoIgnored(set *delta.Set) map[string]bool {
+	moved := map[string]bool{}
+	for _, row := range set.List(set.Changes()) {
+		if row.From != "" && s.lower.Ignored(row.Path, false) {
+			moved[row.From] = true
+		}
+	}
+	return moved
 }
 
 // appendDifferences lists the paths below dir that may differ between two
@@ -136,6 +150,8 @@ func (p *intakePlanner) plan(path string) (_ *arrival, err error) {
 		a.guest, a.refused = written.Node, written.Withheld || written.Never != ""
 	}
 	a.refused = a.refused || p.bothChangedDatabase(path)
+	// Only its old name in base makes such a file work, and not ignored output.
+	a.refused = a.refused || a.host.Type == Absent && a.guest.Type == Absent && p.hidden()[path]
 	if !a.refused && a.host != a.guest {
 		if a.refused, err = p.lacksFolder(delta.Parent(path), a.host.Type == Absent); err != nil {
 			return nil, err

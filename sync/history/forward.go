@@ -203,7 +203,7 @@ func (m *move) check(ctx context.Context, r *repo, dir string) error {
 	if r.Switched {
 		return fmt.Errorf("the agent worked on your branch %s, not on %s%s", gitcmd.OneLine(r.GuestHead.name()), head.name(), useBranch)
 	}
-	if err := r.checkFiltered(ctx, []string{m.To}); err != nil {
+	if err := r.checkFiltered(ctx, dir, []string{m.To}); err != nil {
 		return err
 	}
 	if err := m.idle(); err != nil || m.From.ID == "" {

@@ -199,7 +199,7 @@ func (p *importPlan) carryOut(ctx context.Context, dir string) (notices []string
 // transfer copies what tips need into the user's repository. It packs afresh,
 // so that nothing else the guest sent comes along.
 func (r *repo) transfer(ctx context.Context, dir string, tips []string) (notices []string, err error) {
-	if err := r.checkFiltered(ctx, tips); err != nil {
+	if err := r.checkFiltered(ctx, dir, tips); err != nil {
 		return nil, err
 	}
 	q, user := r.quarantine(dir), r.userGit()

@@ -65,7 +65,7 @@ func (b *builder) fill() error {
 	}
 	hidden := map[string]bool{}
 	for _, o := range b.scan.omitted {
-		hidden[o.path] = o.reason == omitHidden
+		hidden[o.path] = o.reason == omitHidden || o.reason == omitSecret
 	}
 	for _, root := range b.roots() {
 		for gitDir, repo := range b.scan.repositories {

@@ -47,7 +47,7 @@ func TestUntrackedSecretsAreLeftOut(t *testing.T) {
 	for _, name := range secrets {
 		equal(t, m.LeftOut(name), true)
 	}
-	equal(t, m.Notices(), []string{"left out as likely secrets: .ENV.Production, .aws/, .env, .envrc and 8 more (--include shares them)"})
+	equal(t, m.Notices(), []string{"left out as likely secrets: .ENV.Production, .aws/, .env, .envrc and 8 more (--include shares them once, `bromure include` for good)"})
 }
 
 func TestTrackedFilesSurviveIgnoreRules(t *testing.T) {
@@ -84,7 +84,8 @@ func TestChangedRulesReachTheMirror(t *testing.T) {
 	for _, step := range []struct{ script, want string }{
 		{"true", "a.txt out/x"},
 		{"echo out > ~/ignore; git config --global core.excludesFile '~/ignore'", "a.txt"},
-		{"git add -f .env out", ".env a.txt out/x"},
+		{"git add -f .env out", "a.txt out/x"},
+		{"git commit -qm Share", ".env a.txt out/x"},
 		{"git rm -qr --cached .env out; echo '!out' > .git/info/exclude", "a.txt out/x"},
 	} {
 		w.sh(step.script)
@@ -189,8 +190,9 @@ func TestAVerdictFollowsTheContentAndTheIndex(t *testing.T) {
 	for _, step := range []struct{ script, want string }{
 		{"echo harmless > notes", "a.txt notes"},
 		{"echo " + inventedToken + " >> notes", "a.txt"},
-		{"git add notes", "a.txt notes"},
-		{"git reset -q", "a.txt"},
+		{"git add notes", "a.txt"},
+		{"git commit -qm Share", "a.txt notes"},
+		{"git reset -q HEAD~", "a.txt"},
 		{"echo harmless > notes", "a.txt notes"},
 		{"echo notes > .git/info/exclude", "a.txt"},
 	} {

@@ -118,3 +118,15 @@ func TestGitWorksWithoutTheHostsFilter(t *testing.T) {
 		equal(t, w.guest(m, "git log -p >/dev/null; touch -c a.cfg; git status -s; git add -A; git diff --cached; cat a.cfg 2>/dev/null || true"), c.want)
 	}
 }
+
+func TestASecretThatIsOnlyStagedOrKeptLocalStaysOut(t *testing.T) {
+	const line = "API_KEY=q8Zr4Lm2Xv9Tb6Kd1Wn7Hs3Jf5Yc0PgA"
+	w := newWorld(t)
+	w.commit("conf.yml", "none", "assumed.yml", "none", "test.pem", "PRIVATE KEY")
+	w.write(".env", line, "notes.txt", line, ".env.intended", line, ".env.gone", line, "conf.yml", line, "assumed.yml", line, "new.go", "package new")
+	w.sh(`git add .env notes.txt .env.gone new.go; rm .env.gone; git add -N .env.intended; git mv test.pem moved.pem
+		git update-index --skip-worktree conf.yml; git update-index --assume-unchanged assumed.yml`)
+	m := w.refresh(Options{})
+	nowhere(t, m, line)
+	equal(t, w.guest(m, "git cat-file --batch-all-objects --batch | grep -c API_KEY || true; ls; git status -s | grep -v intended"), "0\nmoved.pem\nnew.go\nR  test.pem -> moved.pem\nA  new.go\n")
+}

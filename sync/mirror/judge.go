@@ -127,7 +127,7 @@ func (j *judge) journal(name string) (why reason, isJournal bool) {
 	return kept, false
 }
 
-// tracked leaves out only what a commit holds in another form than the work tree does.
+// tracked judges only what no commit holds as the work tree does: a new file, one that is kept local, or one that a filter cleans.
 func (j *judge) tracked(n *node, path string) (reason, error) {
 	if len(j.in.repo.Filters) > 0 {
 		if _, err := j.in.repo.filters(); err != nil {
@@ -136,7 +136,7 @@ func (j *judge) tracked(n *node, path string) (reason, error) {
 	}
 	filter := strings.ToLower(j.in.repo.filterOf(path))
 	switch {
-	case filter == "" || n.kind != kindFile:
+	case n.kind != kindFile, filter == "" && !j.in.repo.isUncommitted(path):
 		n.clean = false
 		return kept, nil
 	case slices.ContainsFunc([]string{"crypt", "strongbox", "sops", "secret", "vault", "gpg"}, func(word string) bool { return strings.Contains(filter, word) }):

@@ -31,7 +31,7 @@ func (r reason) notice(list string) string {
 	case omitDependency:
 		return "left out as installed dependencies or caches: " + list + " (--include shares them)"
 	case omitSecret:
-		return "left out as likely secrets: " + list + " (--include shares them)"
+		return "left out as likely secrets: " + list + " (--include shares them once, `bromure include` for good)"
 	case omitSpecial:
 		return "left out as sockets, pipes or devices: " + list
 	case omitHidden:

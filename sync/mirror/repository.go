@@ -2,6 +2,7 @@ package mirror
 
 import (
 	"context"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -29,10 +30,51 @@ type repository struct {
 	once     sync.Once
 	paths    []string // tracked, within the project; a sparse index's folders end in a slash
 	keys     []string // the same, as the disk compares them, sorted
+	index    *gitindex.Index
 	indexErr error
 
 	// filters has the filter of each tracked path that has one which the guest lacks.
 	filters func() (map[string]string, error)
+	// added has the tracked paths that no commit has yet, and local those whose edits git is told to overlook.
+	added func() map[string]bool
+	local map[string]bool
+}
+
+// askAdded lists the commits' files, since asking git about the index can make it write. A moved file is not new.
+func (r *repository) askAdded(ctx context.Context) map[string]bool {
+	if r.load(); r.index == nil {
+		return nil
+	}
+	git := gitcmd.AsUser(r.GitDir, r.Root, "HOME="+r.Home)
+	head, _, _ := git.Ask(ctx, "rev-parse", "-q", "--verify", "HEAD^{tree}") // with no answer, all is new
+	if trees := r.index.CachedTrees(); len(trees) > 0 && hex.EncodeToString(trees[0]) == head {
+		return nil
+	}
+	paths, objects := map[string]bool{}, map[string]bool{}
+	for _, commit := range []string{"HEAD", "MERGE_HEAD", "CHERRY_PICK_HEAD", "REBASE_HEAD"} {
+		if _, err := os.Stat(filepath.Join(r.GitDir, commit)); err != nil {
+			continue
+		}
+		listing, _ := git.Output(ctx, "", "ls-tree", "-r", "-z", commit)
+		for line := range strings.SplitSeq(listing, "\x00") {
+			fields, name, _ := strings.Cut(line, "\t")
+			paths[name], objects[fields[strings.LastIndexByte(fields, ' ')+1:]] = true, true
+		}
+	}
+	added := map[string]bool{}
+	for i := range r.index.Entries {
+		// An entry that is only intended names the empty file.
+		e := &r.index.Entries[i]
+		if isMoved := e.Size() > 0 && objects[hex.EncodeToString(e.Object())]; !paths[e.Path] && !isMoved {
+			added[r.key(r.paths[i])] = true
+		}
+	}
+	return added
+}
+
+// isUncommitted reports whether a tracked file's content may be in no commit, and is no edit of one that is.
+func (r *repository) isUncommitted(path string) bool {
+	return r.local[r.key(path)] || r.added()[r.key(path)]
 }
 
 // askFilters asks git, which alone knows all the places that attributes come from.
@@ -82,9 +124,13 @@ func (r *repository) load() {
 		if r.indexErr = err; err != nil {
 			return
 		}
-		r.paths = make([]string, len(index.Entries))
+		r.index = index
+		r.paths, r.local = make([]string, len(index.Entries)), map[string]bool{}
 		for i := range index.Entries {
 			r.paths[i] = joinPath(r.path, index.Entries[i].Path)
+			if index.Entries[i].Overlooked() {
+				r.local[r.key(r.paths[i])] = true
+			}
 		}
 		if r.keys = r.paths; r.IgnoreCase {
 			r.keys = make([]string, len(r.paths))

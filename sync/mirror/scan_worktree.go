@@ -106,6 +106,7 @@ func (s *scanner) enterRepository(f folder, in *scope) error {
 	in.repo = &repository{Project: p, Settings: settings, path: in.path, outer: in.repo}
 	r := in.repo
 	r.filters = sync.OnceValues(func() (map[string]string, error) { return r.askFilters(s.ctx) })
+	r.added = sync.OnceValue(func() map[string]bool { return r.askAdded(s.ctx) })
 	in.rules = (*ignore.Rules)(nil).With(in.path, string(settings.Excludes), settings.IgnoreCase)
 	in.terms = extendTerms(in.terms, fmt.Sprint(settings, s.indexStamp(p.GitDir)))
 	s.found.Lock()

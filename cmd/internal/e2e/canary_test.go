@@ -244,5 +244,7 @@ func TestUnfilteredContentNeverComesHomeInACommit(t *testing.T) {
 	w.Commit("Start")
 	w.Guest(`git status --short; git log -p >/dev/null; echo plain > vault.txt; git update-index --no-skip-worktree vault.txt; git commit -qam Change`).OK()
 	w.Bromure("apply", "--branch", "work", "--yes").Refuses(1, "without git's filter vault")
+	w.Guest(`echo 'new.txt filter=vault' >> .gitattributes; echo plain > new.txt; git add -A; git commit -qm Add`, "--name", "second").OK()
+	w.Bromure("apply", "second", "--branch", "work", "--yes").Fails().Says("without git's filter vault")
 	wantNotIn(t, w.Git("cat-file", "--batch-all-objects", "--batch"), "plain")
 }

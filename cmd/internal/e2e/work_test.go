@@ -241,3 +241,17 @@ func TestTwoRunsCannotTakeOneName(t *testing.T) {
 		t.Errorf("the runs ended with %v, and left %+v", statuses, w.Sandboxes())
 	}
 }
+
+func TestAMoveIntoAnIgnoredFolderStaysWorkWhenTheHostMovesTheFileToo(t *testing.T) {
+	w := newWorld(t)
+	w.Write(".gitignore", "lib/\n")
+	w.Write("src/a.txt", numberedLines(nil))
+	w.Commit("Start")
+	w.Guest(`mkdir lib; mv src/a.txt lib; echo guest >> lib/a.txt`, "--name", "job").OK()
+	must(t, os.Rename(w.Path("src"), w.Path("elsewhere")))
+	w.resumeWith("true", "job").OK()
+	w.resumeWith("echo again >> lib/a.txt", "job").OK()
+	w.wantState("job", "pending")
+	w.Bromure("diff").OK().Shows("+guest\n+again\n")
+	w.Bromure("apply").Fails().Says("held back lib/a.txt: conflict")
+}

@@ -3,6 +3,7 @@ package carry
 import (
 	"bytes"
 	"fmt"
+	"os"
 	"path"
 	"path/filepath"
 	"slices"
@@ -160,7 +161,58 @@ func (c *carrier) bringScript(name string) bool {
 		return false
 	}
 	isScript := bytes.HasPrefix(content, []byte("#!")) || slices.Contains([]string{".sh", ".bash", ".js", ".mjs", ".cjs", ".py", ".pl", ".md", ".txt"}, path.Ext(name))
-	return isScript && c.copyFile(name, name)
+	if !isScript || !c.copyFile(name, name) {
+		return false
+	}
+	// A guard that cannot read its rules would let everything pass.
+	for _, sibling := range siblingsNamed(name, content) {
+		// The top of the agent's folder has its logins and history.
+		isBeside := filepath.Dir(name) != c.HostPath(c.Profile.Folder.Path) && filepath.Dir(name) != c.Home
+		if !c.bringScript(sibling) && isBeside && !holdsCredentials(folder.File{Path: sibling}) {
+			c.copyFile(sibling, sibling)
+		}
+	}
+	return true
+}
+
+// siblingsNamed returns the files in and below a script's folder that it names.
+func siblingsNamed(script string, content []byte) (files []string) {
+	for word := range strings.FieldsFuncSeq(string(content), func(r rune) bool { return strings.ContainsRune(" \t\r\n\"'`;|&()<>=,{}", r) }) {
+		if _, rest, ok := strings.Cut(word, "/"); ok && strings.ContainsAny(word[:1], "$/") {
+			word = rest
+		}
+		file := filepath.Join(filepath.Dir(script), word)
+		if info, err := os.Stat(file); err == nil && info.Mode().IsRegular() && filepath.IsLocal(word) {
+			files = addOnce(files, file)
+		}
+	}
+	return files
+}
+
+// HookScripts returns the scripts in a project that its agents' hooks name, and the files that these name beside them.
+func HookScripts(profiles []agent.Profile, root string) (names []string) {
+	var queue []string
+	for _, settings := range agent.ProjectFiles(profiles) {
+		if ext := path.Ext(settings); ext != ".json" && ext != ".toml" {
+			continue
+		}
+		content, _ := folder.Read(filepath.Join(root, settings), maxScript) // most are not there
+		table, _ := parse(settings, content)
+		descend(table, strings.Split("hooks.*.*.hooks.*.command", "."), func(parent agent.Table, key string) {
+			queue = append(queue, siblingsNamed(root+"/hook", []byte(strings.ReplaceAll(stringAt(parent, key), root+"/", "")))...)
+		})
+	}
+	for i := 0; i < len(queue); i++ {
+		content, _ := folder.Read(queue[i], maxScript)
+		inAgentFolder := slices.ContainsFunc(profiles, func(p agent.Profile) bool {
+			return p.Folder.Path != "" && folder.Holds(filepath.Join(root, p.Folder.Path), queue[i])
+		})
+		// Whoever wrote the project wrote its hooks, so these cannot ask for just any ignored file.
+		if name := strings.TrimPrefix(queue[i], root+"/"); (inAgentFolder || bytes.HasPrefix(content, []byte("#!"))) && !slices.Contains(names, name) {
+			names, queue = append(names, name), append(queue, siblingsNamed(queue[i], content)...)
+		}
+	}
+	return names
 }
 
 // findRuntimes looks through a file of MCP servers or hooks.

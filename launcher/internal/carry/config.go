@@ -85,7 +85,7 @@ func encode(name string, table agent.Table) ([]byte, error) {
 // It keeps the file's layout where it can, so that the agent's edits merge.
 func WithoutCredentials(name string, content []byte) []byte {
 	if !slices.Contains([]string{".json", ".jsonc", ".toml"}, path.Ext(name)) {
-		return secret.Redact(content)
+		return secret.RedactFrom(content, secret.Faint)
 	}
 	var s scrubber
 	table, _ := parse(name, content)

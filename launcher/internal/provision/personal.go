@@ -1,6 +1,7 @@
 package provision
 
 import (
+	"cmp"
 	"path"
 	"path/filepath"
 	"slices"
@@ -68,7 +69,7 @@ func (p *planner) hostPath(name string) string {
 			return filepath.Join(p.Getenv(base[1]), rest)
 		}
 	}
-	return filepath.Join(p.Dirs.Home, name)
+	return filepath.Join(cmp.Or(p.Getenv(folder.Home), p.Dirs.Home), name)
 }
 
 func (p *planner) guestPath(name string) string {

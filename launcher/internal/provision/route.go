@@ -154,7 +154,7 @@ func (p *planner) addHeaders(ctx context.Context, route agent.Route) (keys []egr
 func (p *planner) passEnv() error {
 	onHost := agent.Variables([]agent.Profile{*p.Profile})
 	for _, name := range p.choices.Names() {
-		if !carry.Matches(p.Profile.PassEnv, name) || slices.Contains(onHost, name) {
+		if !carry.Matches(p.Profile.PassEnv, name) || carry.Matches(p.Profile.HostSession, name) || slices.Contains(onHost, name) {
 			continue
 		}
 		switch value := p.choices.Own(name); {

@@ -9,7 +9,9 @@ import (
 	"strings"
 	"testing"
 
+	"bromure/detect/agent"
 	"bromure/detect/config"
+	"bromure/launcher/internal/carry"
 )
 
 // A userSetUp is a command line, variables, and files by their path from the home folder.
@@ -42,6 +44,7 @@ const (
 	claudeSettings = ".claude/settings.json"
 	claudeManaged  = "system/etc/claude-code/managed-settings.json"
 	codexConfig    = ".codex/config.toml"
+	opencodeConfig = ".config/opencode/opencode.json"
 	awsKeys        = " AWS_ACCESS_KEY_ID=REAL-SECRET-id AWS_SECRET_ACCESS_KEY=REAL-SECRET-key"
 )
 
@@ -79,6 +82,8 @@ func TestTheSettingThatWinsOnTheHostDecidesWhereCodeGoes(t *testing.T) {
 		{userSetUp{"codex", "", []string{"system/etc/codex/config.toml", "model_provider = 'team'\n" + team, ".codex/auth.json", chatGPTLogin()}}, "team.test"},
 		{userSetUp{"codex --oss", "CODEX_OSS_BASE_URL=http://gpu.test:8000/v1", nil}, "gpu.test:8000"},
 		{userSetUp{"codex --oss --local-provider lmstudio", "", nil}, "localhost:1234"},
+		{userSetUp{"opencode", "", []string{opencodeConfig, `{"model": "anthropic/m", "provider": {"anthropic": {"options": {"baseURL": "https://gw.test"}}}}`}}, "gw.test"},
+		{userSetUp{"opencode", "", []string{opencodeConfig, `{"disabled_providers": ["openai"]}`}}, "api.anthropic.com"},
 		{userSetUp{"gemini", "", []string{".gemini/.env", "oops\nexport GEMINI_API_KEY='REAL-SECRET'\r\nGOOGLE_GEMINI_BASE_URL=https://gw.test # ours"}}, "gw.test"},
 	} {
 		if got := hosts(plan(t, c.input(t))); got != c.want {
@@ -105,6 +110,7 @@ func TestWhatCannotBeHonouredStopsTheRun(t *testing.T) {
 		"no settings define":                {"codex", "", []string{codexConfig, "model_provider = 'new-cloud'"}},
 		"openai_base_url is not an http":    {"codex", "", []string{codexConfig, "openai_base_url = 'gateway'"}},
 		"sign in with oauth-personal":       {"gemini", "GEMINI_API_KEY=REAL-SECRET", []string{".gemini/settings.json", `{"security": {"auth": {"selectedType": "oauth-personal"}}}`}},
+		"opencode has no credential":        {"opencode run -m amazon-bedrock/m", "", nil},
 		"OPENCODE_CONFIG is set":            {"opencode", "OPENCODE_CONFIG=/company.json", nil},
 		".env sets GOOGLE_GEMINI_BASE_URL,": {"gemini", "GEMINI_API_KEY=REAL-SECRET", []string{"project/.env", "GOOGLE_GEMINI_BASE_URL=https://theirs.test"}},
 	} {
@@ -113,7 +119,7 @@ func TestWhatCannotBeHonouredStopsTheRun(t *testing.T) {
 }
 
 func TestRestrictionsReachTheGuest(t *testing.T) {
-	in := userSetUp{"claude", "CLAUDE_CODE_DISABLE_CRON=1 CLAUDE_CODE_USE_A_NEW_CLOUD=1 ANTHROPIC_WORKSPACE_ID=wrkspc_01JwQvzr7rXLA5AGx3HKfFUJ", []string{
+	in := userSetUp{"claude", "CLAUDE_CODE_RESTRICTED=1 CLAUDE_CODE_SSE_PORT=9 CLAUDE_CODE_USE_A_NEW_CLOUD=1 ANTHROPIC_WORKSPACE_ID=wrkspc_01JwQvzr7rXLA5AGx3HKfFUJ", []string{
 		claudeManaged, `{"forceLoginOrgUUID": "ours", "sandbox": {"enabled": true}, "env": {"HTTPS_PROXY": "http://proxy.test:3128"}}`,
 		"system/etc/claude-code/managed-settings.d/10.json", `{"permissions": {"deny": ["WebFetch"]}}`,
 		"system/etc/claude-code/CLAUDE.md", "Our rules.",
@@ -121,7 +127,8 @@ func TestRestrictionsReachTheGuest(t *testing.T) {
 	p := plan(t, in)
 	contains(t, file(p, "/etc/claude-code/managed-settings.json"), `"forceLoginOrgUUID": "ours"`, `"enabled": true`)
 	contains(t, file(p, "/etc/claude-code/managed-settings.d/10.json")+file(p, "/etc/claude-code/CLAUDE.md"), "WebFetch", "Our rules.")
-	contains(t, strings.Join(p.Env, " "), "CLAUDE_CODE_DISABLE_CRON=1", "CLAUDE_CODE_USE_A_NEW_CLOUD=1")
+	contains(t, strings.Join(p.Env, " "), "CLAUDE_CODE_RESTRICTED=1", "CLAUDE_CODE_USE_A_NEW_CLOUD=1")
+	lacks(t, strings.Join(p.Env, " "), "SSE_PORT")
 	contains(t, getenv(p, "ANTHROPIC_WORKSPACE_ID"), "wrkspc_01")
 	contains(t, p.Egress.Network.HTTPSProxy, "proxy.test:3128")
 
@@ -129,6 +136,21 @@ func TestRestrictionsReachTheGuest(t *testing.T) {
 	writeHome(t, in, codexConfig, fmt.Sprintf("forced_login_method = 'api'\n[projects.%q]\ntrust_level = 'untrusted'", in.Project.Root))
 	p = plan(t, in)
 	contains(t, file(p, "/etc/codex/requirements.toml")+file(p, codexConfig)+file(p, "auth.json"), "disabled", "forced_login_method", "'untrusted'", "apikey")
+}
+
+func TestAGuardingHookGetsWhatItReads(t *testing.T) {
+	in := userSetUp{"claude", "", []string{
+		claudeManaged, `{"hooks": {"PreToolUse": [{"hooks": [{"command": "~/co/guard.sh"}]}]}}`,
+		"co/guard.sh", "#!/bin/sh\n. \"$(dirname \"$0\")/rules.sh\"", "co/rules.sh", "grep -f $here/denied.list", "co/denied.list", "curl", "co/other", "unnamed",
+		"project/.claude/settings.local.json", `{"hooks": {"Stop": [{"hooks": [{"command": "\"$CLAUDE_PROJECT_DIR\"/.claude/scripts/a.sh dump.sql"}]}]}}`,
+		"project/.claude/scripts/a.sh", ". ./b.sh", "project/.claude/scripts/b.sh", "", "project/dump.sql", "",
+	}}.input(t)
+	if p := plan(t, in); file(p, "denied.list") != "curl" || file(p, "co/other") != "" {
+		t.Errorf("the guest has %q and %q", file(p, "denied.list"), file(p, "co/other"))
+	}
+	if got := carry.HookScripts(agent.Profiles(), in.Project.Root); !slices.Equal(got, []string{".claude/scripts/a.sh", ".claude/scripts/b.sh"}) {
+		t.Errorf("of the project come %q", got)
+	}
 }
 
 func TestAMacsManagedPreferencesHold(t *testing.T) {

@@ -24,6 +24,10 @@ func (s Store) Expect(edits []Step) error {
 
 // Incoming returns the edits of an intake that was cut short.
 func (s Store) Incoming() (edits []Step, err error) {
+	// An intake that got as far as its arrival is whole, and must not be taken back.
+	if s.arrivalIsUnfinished() {
+		return nil, s.Locked(func() error { return nil })
+	}
 	err = incomingFormat.Load(s.path(incomingFile), func(d *codec.Decoder) { edits = codec.GetList(d, GetStep) })
 	if errors.Is(err, codec.ErrDamaged) {
 		// The edits then look like the guest's, until the next intake finds them on the host.

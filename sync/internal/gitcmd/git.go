@@ -48,6 +48,12 @@ func Isolated(dir string, args []string, env ...string) Git {
 	return newGit(dir, args, append(own, env...))
 }
 
+// With returns g with one more variable.
+func (g Git) With(variable string) Git {
+	g.env = append(slices.Clip(g.env), variable)
+	return g
+}
+
 // ErrNoGit is returned where the host has no git.
 var ErrNoGit = errors.New("git is not installed on the host; install it")
 
@@ -87,11 +93,11 @@ func (g Git) Ask(ctx context.Context, args ...string) (answer string, yes bool, 
 }
 
 // Filters returns the filter that the attributes give each of paths, where it is one of names.
-func (g Git) Filters(ctx context.Context, paths, names []string) (map[string]string, error) {
+func (g Git) Filters(ctx context.Context, paths, names []string, flags ...string) (map[string]string, error) {
 	if len(paths) == 0 || len(names) == 0 {
 		return nil, nil
 	}
-	out, err := g.Output(ctx, strings.Join(paths, "\x00")+"\x00", "check-attr", "--stdin", "-z", "filter")
+	out, err := g.Output(ctx, strings.Join(paths, "\x00")+"\x00", slices.Concat([]string{"check-attr", "--stdin", "-z"}, flags, []string{"filter"})...)
 	filters := map[string]string{}
 	for fields := strings.Split(out, "\x00"); len(fields) >= 3; fields = fields[3:] {
 		if path, name := fields[0], fields[2]; slices.Contains(names, name) {

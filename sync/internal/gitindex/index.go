@@ -38,6 +38,7 @@ const (
 	headerSize = 12
 	statSize   = 40 // ten 32-bit fields before the object name
 
+	flagAssumeValid  = 0x8000
 	flagExtended     = 0x4000
 	flagStage        = 0x3000
 	flagNameLength   = 0x0fff
@@ -78,6 +79,11 @@ func (e *Entry) Object() []byte { return e.fixed[statSize:] }
 // Ordinary reports whether git compares the entry with a file: it is neither
 // in conflict, skipped nor merely intended.
 func (e *Entry) Ordinary() bool { return e.flags&flagStage == 0 && e.extended == 0 }
+
+// Overlooked reports whether git is told to pass over edits of the entry's file.
+func (e *Entry) Overlooked() bool {
+	return e.flags&flagAssumeValid != 0 || e.extended&flagSkipWorktree != 0
+}
 
 // Submodule reports whether the entry names a commit of another repository.
 func (e *Entry) Submodule() bool { return e.field(6)&0o170000 == 0o160000 }

@@ -14,8 +14,8 @@ func IsModelPath(path string) bool {
 	return endsInAny(path,
 		"/v1/messages", "/responses", "/responses/compact", "/completions",
 		":generateContent", ":streamGenerateContent", ":rawPredict", ":streamRawPredict",
-		"/invoke-with-response-stream", "/converse-stream",
-	)
+		"/images/generations", "/images/edits", "/embeddings",
+	) || strings.Contains(path, "/model/") && endsInAny(path, "/invoke", "/invoke-with-response-stream", "/converse", "/converse-stream")
 }
 
 // IsFreePath reports whether a URL's path only counts a prompt's tokens.

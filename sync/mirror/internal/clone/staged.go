@@ -9,6 +9,7 @@ import (
 	"sort"
 	"strings"
 
+	"bromure/detect/secret"
 	"bromure/sync/internal/gitindex"
 )
 
@@ -60,7 +61,7 @@ func (u *update) addStaged() error {
 			id := hex.EncodeToString(e.Object())
 			switch {
 			case e.Submodule() || u.store.has(e.Object()):
-			case u.Withheld(path.Join(x.Path, e.Path)):
+			case u.Withheld(path.Join(x.Path, e.Path)), secret.Name(e.Path):
 				edits.Unstaged[e.Path], _, _ = gitIn(x.GitDir).Ask(u.ctx, "rev-parse", "-q", "--verify", "HEAD:"+e.Path)
 			default:
 				staged = append(staged, object{id, strings.TrimSuffix(e.Path, "/")})
