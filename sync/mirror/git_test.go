@@ -276,5 +276,5 @@ func TestFolderThatLooksLikeGitsLeadsNowhere(t *testing.T) {
 	equal(t, len(m.Roots()), 1)
 	nowhere(t, m, "private words")
 	nowhere(t, m, "invented-token")
-	equal(t, m.Notices(), []string{"left out as likely secrets: clone/config (--include shares them)"})
+	equal(t, m.Notices(), []string{"left out as likely secrets: clone/config (--include shares them once, `bromure include` for good)"})
 }

@@ -49,7 +49,7 @@ func TestAnyLegalName(t *testing.T) {
 		equal(t, read(t, m.Tree()+"/"+name+"/"+name), name)
 	}
 	equal(t, m.LeftOut("new\nline/.env"), true)
-	equal(t, m.Notices(), []string{`left out as likely secrets: "new\nline/.env" (--include shares them)`})
+	equal(t, m.Notices(), []string{`left out as likely secrets: "new\nline/.env" (--include shares them once, ` + "`bromure include`" + ` for good)`})
 	equal(t, w.refresh(Options{}).Dir, m.Dir)
 }
 
