@@ -10,9 +10,9 @@ QEMU := qemu-system-$(shell uname -m)
 LINUX_TOOLS := kmod fish
 ARM_QEMU := qemu-system-aarch64
 else
-SIGN := codesign --force --sign - --entitlements launcher/internal/vz/entitlements.plist bin/bromure
+SIGN := codesign --force --sign - --entitlements launcher/internal/vm/vz/entitlements.plist bin/bromure
 endif
-VM_TESTS := ./cmd/internal/e2e ./launcher/internal/conformance
+VM_TESTS := ./cmd/internal/dev/e2e ./launcher/internal/vm/conformance
 UNIT_TESTS = $(shell go list ./... | grep -v -e /e2e$$ -e /conformance$$ -e /darwincheck$$)
 # One cache serves all VM tests and outlives them, so the image is built once.
 export BROMURE_TEST_CACHE ?= $(HOME)/.cache/bromure-test
@@ -52,7 +52,7 @@ lint: guest
 
 test-unit:
 	go test -race $(UNIT_TESTS)
-	go test -count 1 ./cmd/internal/darwincheck
+	go test -count 1 ./cmd/internal/dev/darwincheck
 
 fuzz = go test -run '^$$' -fuzz '^$(2)$$' -fuzztime 5000x -fuzzminimizetime 10x $(1)
 test-fuzz:
@@ -68,7 +68,7 @@ test-vm: build
 # The command and the supervisor have their concurrency tested only in whole runs.
 test-race-vm: guest
 	go build -race -tags embedguest -o bin/bromure-race ./cmd/bromure
-	BROMURE_TEST_BINARY=$(CURDIR)/bin/bromure-race go test -count 1 -v -run 'Pipe|Signals|ComesAndGoes|Ports|PresetsSay' ./cmd/internal/e2e
+	BROMURE_TEST_BINARY=$(CURDIR)/bin/bromure-race go test -count 1 -v -run 'Pipe|Signals|ComesAndGoes|Ports|PresetsSay' ./cmd/internal/dev/e2e
 
 test-long:
 	@.ci/install gcc git git-lfs curl zsh $(LINUX_TOOLS) $(ARM_QEMU) $(QEMU)
@@ -82,19 +82,19 @@ test-install: build
 	@[ -n "$(QEMU)" ] || { echo "test-install needs Linux" >&2; exit 1; }
 	@.ci/install goreleaser git $(QEMU)
 	bin/goreleaser check
-	go test -count 1 -timeout 1h -v -tags install -run TestInstalled ./cmd/internal/e2e
+	go test -count 1 -timeout 1h -v -tags install -run TestInstalled ./cmd/internal/dev/e2e
 
 bench: build
 	@.ci/install git npm bwrap socat rg $(QEMU)
 	[ -d bin/node_modules/e2b ] || npm install --prefix bin --no-audit --no-fund @anthropic-ai/sandbox-runtime@0.0.78 e2b@2.52.0
-	CGO_ENABLED=0 go build -ldflags='-s -w' -o bin/bare-init ./launcher/internal/bareboot/init
-	go build -o bin/ ./launcher/internal/bareboot ./cmd/internal/bench
+	CGO_ENABLED=0 go build -ldflags='-s -w' -o bin/bare-init ./launcher/internal/dev/bareboot/init
+	go build -o bin/ ./launcher/internal/dev/bareboot ./cmd/internal/dev/bench
 	bin/bench -only '$(ONLY)'
-	[ -n '$(ONLY)' ] || go test -run '^$$' -bench 'Review|2GB|ShellInit' -benchtime 3x -p 1 ./cmd/internal/review ./sync/apply ./cmd/internal/e2e
+	[ -n '$(ONLY)' ] || go test -run '^$$' -bench 'Review|2GB|ShellInit' -benchtime 3x -p 1 ./cmd/internal/review ./sync/apply ./cmd/internal/dev/e2e
 	[ -n '$(ONLY)' ] || go test -run '^$$' -bench PeakMemory -benchtime 1x ./sync/apply
 
 completions:
-	go run ./cmd/internal/generate completions completions
+	go run ./cmd/internal/dev/generate completions completions
 
 snapshot:
 	@.ci/install goreleaser

@@ -7,7 +7,7 @@ before:
   hooks:
     - make guest GUEST_ARCHES="amd64 arm64"
     - rm -rf bin/man
-    - sh -c 'CGO_ENABLED=0 SOURCE_DATE_EPOCH=$(git log -1 --format=%ct) go run ./cmd/internal/generate man bin/man'
+    - sh -c 'CGO_ENABLED=0 SOURCE_DATE_EPOCH=$(git log -1 --format=%ct) go run ./cmd/internal/dev/generate man bin/man'
     - gzip -9nr bin/man
 
 builds:
@@ -35,7 +35,7 @@ builds:
       post:
         - >-
           codesign --force --sign "{{ envOrDefault "CODESIGN_IDENTITY" "-" }}"
-          --entitlements launcher/internal/vz/entitlements.plist "{{ .Path }}"
+          --entitlements launcher/internal/vm/vz/entitlements.plist "{{ .Path }}"
 
 archives:
   - formats: [tar.gz]

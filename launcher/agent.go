@@ -14,9 +14,9 @@ import (
 	"bromure/detect/config"
 	"bromure/detect/project"
 	"bromure/guest/wire"
-	"bromure/launcher/internal/carry"
-	"bromure/launcher/internal/conversation"
-	"bromure/launcher/internal/diskimage"
+	"bromure/launcher/internal/agent/conversation"
+	"bromure/launcher/internal/agent/personal"
+	"bromure/launcher/internal/disk/erofs"
 	"bromure/launcher/internal/egress"
 	"bromure/launcher/internal/provision"
 	"bromure/launcher/internal/supervisor"
@@ -128,7 +128,7 @@ func (l *Launcher) addOwnFolders(kit *kit) error {
 	if err != nil {
 		return err
 	}
-	kit.addLayer(image, wire.Layer{FS: diskimage.FS, Path: carry.Mount, Grafts: own.Disk.Grafts()})
+	kit.addLayer(image, wire.Layer{FS: erofs.FS, Path: personal.Mount, Grafts: own.Disk.Grafts()})
 	return nil
 }
 

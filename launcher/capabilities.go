@@ -10,8 +10,8 @@ import (
 
 	"bromure/detect/agent"
 	"bromure/detect/project"
-	"bromure/launcher/internal/folder"
-	"bromure/launcher/internal/pin"
+	"bromure/launcher/internal/agent/capability"
+	"bromure/launcher/internal/agent/folder"
 	"bromure/sync/apply"
 )
 
@@ -22,7 +22,7 @@ type CapabilityChanges struct {
 	// Diff holds the files' own text, which is not safe to print as it is.
 	Diff string
 
-	snapshots []*pin.Snapshot
+	snapshots []*capability.Snapshot
 }
 
 // Error lets a run that nobody could be asked about fail with its changes.
@@ -31,12 +31,12 @@ func (c *CapabilityChanges) Error() string {
 }
 
 // pinStores returns where a repository's own files are pinned, and where capability folders are.
-func (l *Launcher) pinStores(p project.Project) [2]pin.Store {
-	return [2]pin.Store{pin.ForRepository(l.dirs.State, p.Repository()), pin.ForFolders(l.dirs.State)}
+func (l *Launcher) pinStores(p project.Project) [2]capability.Store {
+	return [2]capability.Store{capability.ForRepository(l.dirs.State, p.Repository()), capability.ForFolders(l.dirs.State)}
 }
 
 // byStore sorts snapshots as pinStores does.
-func byStore(snapshots []*pin.Snapshot) (sorted [2][]*pin.Snapshot) {
+func byStore(snapshots []*capability.Snapshot) (sorted [2][]*capability.Snapshot) {
 	for _, snapshot := range snapshots {
 		i := 0
 		if filepath.IsAbs(snapshot.Path) {
@@ -47,7 +47,7 @@ func byStore(snapshots []*pin.Snapshot) (sorted [2][]*pin.Snapshot) {
 	return sorted
 }
 
-func (l *Launcher) comparePins(p project.Project, snapshots []*pin.Snapshot) (unseen []*pin.Snapshot, changes CapabilityChanges, err error) {
+func (l *Launcher) comparePins(p project.Project, snapshots []*capability.Snapshot) (unseen []*capability.Snapshot, changes CapabilityChanges, err error) {
 	sorted := byStore(snapshots)
 	for i, store := range l.pinStores(p) {
 		fresh, changed, err := store.Check(sorted[i])
@@ -63,7 +63,7 @@ func (l *Launcher) comparePins(p project.Project, snapshots []*pin.Snapshot) (un
 	return unseen, changes, nil
 }
 
-func (l *Launcher) pin(p project.Project, snapshots []*pin.Snapshot) error {
+func (l *Launcher) pin(p project.Project, snapshots []*capability.Snapshot) error {
 	sorted := byStore(snapshots)
 	for i, store := range l.pinStores(p) {
 		if err := store.Approve(sorted[i]...); err != nil {
@@ -73,10 +73,10 @@ func (l *Launcher) pin(p project.Project, snapshots []*pin.Snapshot) error {
 	return nil
 }
 
-func capabilitySubjects(run Run, profile *agent.Profile) (subjects []pin.Subject, err error) {
+func capabilitySubjects(run Run, profile *agent.Profile) (subjects []capability.Subject, err error) {
 	if profile != nil {
 		for _, name := range profile.Personal.Pinned {
-			subject := pin.Subject{Path: name}
+			subject := capability.Subject{Path: name}
 			if filepath.Ext(name) == ".json" {
 				subject.Unpinned = profile.Personal.Unpinned
 			}
@@ -94,8 +94,8 @@ func capabilitySubjects(run Run, profile *agent.Profile) (subjects []pin.Subject
 		if resolved, _ := filepath.EvalSymlinks(dir); folder.Holds(resolved, run.Project.Home) {
 			return nil, &UsageError{fmt.Sprintf("%s holds your home folder; give --capabilities a folder of skills or plugins", name)}
 		}
-		if !slices.ContainsFunc(subjects, func(s pin.Subject) bool { return s.Path == dir }) {
-			subjects = append(subjects, pin.Subject{Path: dir})
+		if !slices.ContainsFunc(subjects, func(s capability.Subject) bool { return s.Path == dir }) {
+			subjects = append(subjects, capability.Subject{Path: dir})
 		}
 	}
 	return subjects, nil
@@ -103,14 +103,14 @@ func capabilitySubjects(run Run, profile *agent.Profile) (subjects []pin.Subject
 
 // checkCapabilities pins what is new, and has the user approve what has changed.
 // It returns all that it read.
-func (l *Launcher) checkCapabilities(run Run, profile *agent.Profile) ([]*pin.Snapshot, error) {
+func (l *Launcher) checkCapabilities(run Run, profile *agent.Profile) ([]*capability.Snapshot, error) {
 	subjects, err := capabilitySubjects(run, profile)
 	if err != nil || len(subjects) == 0 {
 		return nil, err
 	}
-	var snapshots []*pin.Snapshot
+	var snapshots []*capability.Snapshot
 	for _, subject := range subjects {
-		snapshot, err := pin.Take(run.Project.Root, subject)
+		snapshot, err := capability.Take(run.Project.Root, subject)
 		if err != nil {
 			return nil, err
 		}
@@ -147,7 +147,7 @@ func (l *Launcher) checkCapabilities(run Run, profile *agent.Profile) ([]*pin.Sn
 }
 
 // pinned reads again all that has a pin and that keep wants.
-func (l *Launcher) pinned(p project.Project, keep func(pin.Subject) bool) (snapshots []*pin.Snapshot, err error) {
+func (l *Launcher) pinned(p project.Project, keep func(capability.Subject) bool) (snapshots []*capability.Snapshot, err error) {
 	for _, store := range l.pinStores(p) {
 		subjects, err := store.Subjects()
 		if err != nil {
@@ -157,7 +157,7 @@ func (l *Launcher) pinned(p project.Project, keep func(pin.Subject) bool) (snaps
 			if !keep(subject) {
 				continue
 			}
-			snapshot, err := pin.Take(p.Root, subject)
+			snapshot, err := capability.Take(p.Root, subject)
 			if err != nil {
 				return nil, err
 			}
@@ -170,7 +170,7 @@ func (l *Launcher) pinned(p project.Project, keep func(pin.Subject) bool) (snaps
 // CapabilityChanges returns what has changed in the project's own skills, hooks
 // and MCP config, and in any capability folder, since it was pinned.
 func (l *Launcher) CapabilityChanges(p project.Project) (CapabilityChanges, error) {
-	snapshots, err := l.pinned(p, func(subject pin.Subject) bool {
+	snapshots, err := l.pinned(p, func(subject capability.Subject) bool {
 		_, err := os.Stat(subject.Path)
 		return !filepath.IsAbs(subject.Path) || err == nil
 	})
@@ -191,7 +191,7 @@ func (l *Launcher) ApproveCapabilities(p project.Project, shown CapabilityChange
 func (s *Sandbox) approvingApplied(options apply.Options) apply.Options {
 	l, p := s.launcher, s.Project()
 	options.Watch = func() (done func() error) {
-		snapshots, err := l.pinned(p, func(subject pin.Subject) bool {
+		snapshots, err := l.pinned(p, func(subject capability.Subject) bool {
 			dir, _ := filepath.EvalSymlinks(subject.Path)
 			return !filepath.IsAbs(subject.Path) || folder.Holds(p.Root, dir)
 		})
@@ -199,7 +199,7 @@ func (s *Sandbox) approvingApplied(options apply.Options) apply.Options {
 			sorted := byStore(snapshots)
 			for i, store := range l.pinStores(p) {
 				for _, before := range sorted[i] {
-					after, takeErr := pin.Take(p.Root, before.Subject)
+					after, takeErr := capability.Take(p.Root, before.Subject)
 					if takeErr == nil {
 						takeErr = store.Advance(before, after)
 					}

@@ -4,8 +4,8 @@ import (
 	"bromure/detect/config"
 	"bromure/detect/host"
 	"bromure/detect/project"
-	"bromure/launcher/internal/gc"
 	"bromure/launcher/internal/state"
+	"bromure/launcher/internal/state/gc"
 )
 
 // A Removal is a sandbox that the clean-up took.

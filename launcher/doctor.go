@@ -13,7 +13,7 @@ import (
 	"bromure/detect/config"
 	"bromure/detect/host"
 	"bromure/detect/project"
-	"bromure/launcher/internal/boot"
+	"bromure/launcher/internal/vm/boot"
 )
 
 // A Health is the outcome of one check.

@@ -8,9 +8,9 @@ import (
 	"strconv"
 	"time"
 
-	"bromure/launcher/internal/checkpoint"
-	"bromure/launcher/internal/download"
+	"bromure/launcher/internal/cache/download"
 	"bromure/launcher/internal/state"
+	"bromure/launcher/internal/state/checkpoint"
 	"bromure/launcher/internal/supervisor"
 	"bromure/sync/mirror"
 )

@@ -6,9 +6,9 @@ import (
 
 	"bromure/detect/agent"
 	"bromure/detect/config"
-	"bromure/launcher/internal/pin"
+	"bromure/launcher/internal/agent/capability"
 	"bromure/launcher/internal/state"
-	"bromure/launcher/record"
+	"bromure/launcher/netlog"
 	"bromure/sync/change"
 	"bromure/sync/mirror"
 )
@@ -27,28 +27,28 @@ func (l *Launcher) confirmCapabilities(kit *kit) error {
 		pending, known = pendingOf(kit.sandbox.Dir)
 	}
 	// With no new mirror, the sandbox has what its log already says.
-	var given []*pin.Snapshot
+	var given []*capability.Snapshot
 	if dir != "" {
 		var err error
 		if given, err = inMirror(sorted[0], root, dir); err != nil {
 			return err
 		}
 	}
-	var hashes []record.Capability
+	var hashes []netlog.Capability
 	var unreviewed []string
 	for i, snapshot := range sorted[0] {
 		touches := func(c change.Change) bool {
 			return snapshot.Covers(root, c.Path) || c.From != "" && snapshot.Covers(root, c.From)
 		}
 		if slices.ContainsFunc(pending, touches) {
-			hashes, unreviewed = append(hashes, record.Capability{Path: snapshot.Path, Hash: record.Unreviewed}), append(unreviewed, snapshot.Path)
+			hashes, unreviewed = append(hashes, netlog.Capability{Path: snapshot.Path, Hash: netlog.Unreviewed}), append(unreviewed, snapshot.Path)
 		} else if known && given != nil && !given[i].Empty() {
-			hashes = append(hashes, record.Capability{Path: snapshot.Path, Hash: given[i].Hash()})
+			hashes = append(hashes, netlog.Capability{Path: snapshot.Path, Hash: given[i].Hash()})
 		}
 	}
 	for _, snapshot := range sorted[1] {
 		if !snapshot.Empty() {
-			hashes = append(hashes, record.Capability{Path: snapshot.Path, Hash: snapshot.Hash()})
+			hashes = append(hashes, netlog.Capability{Path: snapshot.Path, Hash: snapshot.Hash()})
 		}
 	}
 	if len(unreviewed) > 0 {
@@ -77,7 +77,7 @@ func pendingOf(dir string) (changes []change.Change, complete bool) {
 }
 
 // inMirror returns the project's snapshots as the mirror in dir has them, and fails if one has changed.
-func inMirror(snapshots []*pin.Snapshot, root, dir string) (given []*pin.Snapshot, err error) {
+func inMirror(snapshots []*capability.Snapshot, root, dir string) (given []*capability.Snapshot, err error) {
 	m, err := mirror.Open(dir)
 	if err != nil {
 		return nil, err

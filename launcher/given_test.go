@@ -8,9 +8,9 @@ import (
 
 	"bromure/detect/agent"
 	"bromure/detect/config"
-	"bromure/launcher/internal/state/statetest"
+	"bromure/launcher/internal/dev/statetest"
 	"bromure/launcher/internal/supervisor"
-	"bromure/launcher/record"
+	"bromure/launcher/netlog"
 )
 
 // approvedProject has a hook, and returns the kit of a claude that was allowed it.
@@ -49,7 +49,7 @@ func TestAResumeNamesTheCapabilitiesThatTheSandboxWrote(t *testing.T) {
 	for intake, want := range map[string]int{"": 1, kit.sandbox.MirrorDir(): 2} {
 		kit.begin.Intake = intake
 		statetest.Must(t, l.confirmCapabilities(kit))
-		if logged := kit.begin.Agent.Capabilities; len(logged) != want || logged[0] != (record.Capability{Path: ".mcp.json", Hash: record.Unreviewed}) {
+		if logged := kit.begin.Agent.Capabilities; len(logged) != want || logged[0] != (netlog.Capability{Path: ".mcp.json", Hash: netlog.Unreviewed}) {
 			t.Errorf("with the intake %q, logged %v", intake, logged)
 		}
 	}

@@ -11,9 +11,9 @@ import (
 
 	"bromure/detect/config"
 	"bromure/detect/host"
-	"bromure/launcher/internal/boot"
-	"bromure/launcher/internal/issuer"
+	"bromure/launcher/internal/egress/issuer"
 	"bromure/launcher/internal/supervisor"
+	"bromure/launcher/internal/vm/boot"
 )
 
 // A Program supplies the guest's PID 1.

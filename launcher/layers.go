@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"bromure/guest/wire"
-	"bromure/launcher/internal/download"
+	"bromure/launcher/internal/cache/download"
 	"bromure/launcher/internal/provision"
 	"bromure/launcher/internal/state"
 )

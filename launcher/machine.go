@@ -11,7 +11,7 @@ import (
 
 	"bromure/detect/config"
 	"bromure/detect/project"
-	"bromure/launcher/internal/folder"
+	"bromure/launcher/internal/agent/folder"
 	"bromure/launcher/internal/supervisor"
 	"bromure/sync/mirror"
 )

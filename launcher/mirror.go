@@ -8,9 +8,9 @@ import (
 	"bromure/detect/agent"
 	"bromure/detect/config"
 	"bromure/detect/project"
-	"bromure/launcher/internal/carry"
+	"bromure/launcher/internal/agent/personal"
 	"bromure/launcher/internal/state"
-	"bromure/launcher/internal/trust"
+	"bromure/launcher/internal/state/trust"
 	"bromure/sync/mirror"
 )
 
@@ -19,7 +19,7 @@ func (l *Launcher) refreshMirror(ctx context.Context, p project.Project, setting
 	profiles := agent.Configured(settings)
 	return mirror.Refresh(ctx, state.MirrorsDir(l.dirs.State), p, pin, mirror.Options{
 		Include: settings.Include, Hide: settings.Hide, Progress: l.Progress,
-		Personal: append(agent.ProjectFiles(profiles), carry.HookScripts(profiles, p.Root)...), Redact: carry.WithoutCredentials,
+		Personal: append(agent.ProjectFiles(profiles), personal.HookScripts(profiles, p.Root)...), Redact: personal.WithoutCredentials,
 	})
 }
 

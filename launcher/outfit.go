@@ -12,26 +12,26 @@ import (
 	"bromure/detect/host"
 	"bromure/detect/project"
 	"bromure/guest/wire"
-	"bromure/launcher/internal/agentpkg"
-	"bromure/launcher/internal/boot"
-	"bromure/launcher/internal/carry"
-	"bromure/launcher/internal/conversation"
-	"bromure/launcher/internal/diskimage"
-	"bromure/launcher/internal/pin"
+	"bromure/launcher/internal/agent/capability"
+	"bromure/launcher/internal/agent/conversation"
+	"bromure/launcher/internal/agent/personal"
+	"bromure/launcher/internal/disk/agentpkg"
+	"bromure/launcher/internal/disk/erofs"
 	"bromure/launcher/internal/provision"
 	"bromure/launcher/internal/state"
+	"bromure/launcher/internal/state/trust"
 	"bromure/launcher/internal/supervisor"
-	"bromure/launcher/internal/trust"
+	"bromure/launcher/internal/vm/boot"
 )
 
 // A kit is all that a guest is given beside its project.
 type kit struct {
 	begin      supervisor.Begin
 	profile    *agent.Profile
-	personal   *carry.Setup
+	personal   *personal.Setup
 	layerDisks []string
 	// approved are the capabilities as they were checked against their pins.
-	approved []*pin.Snapshot
+	approved []*capability.Snapshot
 	sandbox  *state.Sandbox
 }
 
@@ -91,8 +91,8 @@ func (l *Launcher) outfit(ctx context.Context, run Run, stored *state.Sandbox) (
 }
 
 // companySettings says where managed settings are. Tests move them, so as never to read the machine's own.
-func companySettings() carry.System {
-	return carry.System{Root: os.Getenv("BROMURE_MANAGED_ROOT"), Mac: runtime.GOOS == "darwin"}
+func companySettings() personal.System {
+	return personal.System{Root: os.Getenv("BROMURE_MANAGED_ROOT"), Mac: runtime.GOOS == "darwin"}
 }
 
 func baseEnv(stored *state.Sandbox, plan provision.Plan) []string {
@@ -146,7 +146,7 @@ func (l *Launcher) fetchAgent(ctx context.Context, run Run, kit *kit, arch strin
 			return err
 		}
 		l.notice(program.Notices...)
-		kit.addLayer(program.Image, wire.Layer{FS: diskimage.FS, Path: provision.AgentMount})
+		kit.addLayer(program.Image, wire.Layer{FS: erofs.FS, Path: provision.AgentMount})
 	}
 	if err := l.addRuntimes(ctx, run, kit, options); err != nil {
 		return err

@@ -9,8 +9,8 @@ import (
 
 	"bromure/detect/config"
 	"bromure/guest/wire"
+	"bromure/launcher/internal/dev/statetest"
 	"bromure/launcher/internal/state"
-	"bromure/launcher/internal/state/statetest"
 	"bromure/sync/mirror"
 )
 

@@ -9,9 +9,9 @@ import (
 	"bromure/detect/host"
 	"bromure/detect/toolchain"
 	"bromure/guest/wire"
-	"bromure/launcher/internal/agentpkg"
-	"bromure/launcher/internal/diskimage"
-	"bromure/launcher/internal/tools"
+	"bromure/launcher/internal/disk/agentpkg"
+	"bromure/launcher/internal/disk/erofs"
+	"bromure/launcher/internal/disk/tools"
 )
 
 const uvMount = "/opt/bromure/uv"
@@ -27,7 +27,7 @@ func (l *Launcher) addRuntimes(ctx context.Context, run Run, kit *kit, options a
 		case agent.UV:
 			var image string
 			if image, err = agentpkg.EnsureUV(ctx, options, host.PackageSources().Pip); err == nil {
-				kit.addLayer(image, wire.Layer{FS: diskimage.FS, Path: uvMount})
+				kit.addLayer(image, wire.Layer{FS: erofs.FS, Path: uvMount})
 			}
 		}
 		switch {
@@ -54,7 +54,7 @@ func addNode(ctx context.Context, run Run, kit *kit, options agentpkg.Options) e
 		Tools: map[toolchain.Tool][]toolchain.Ask{toolchain.Node: nil}, NoCompiler: true,
 	})
 	if err == nil {
-		kit.addLayer(disk.Disk, wire.Layer{FS: diskimage.FS, Stack: &wire.Stack{Lowest: true}})
+		kit.addLayer(disk.Disk, wire.Layer{FS: erofs.FS, Stack: &wire.Stack{Lowest: true}})
 	}
 	return err
 }

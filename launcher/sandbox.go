@@ -11,11 +11,11 @@ import (
 	"bromure/detect/config"
 	"bromure/detect/project"
 	"bromure/guest/wire"
-	"bromure/launcher/internal/boot"
-	"bromure/launcher/internal/export"
 	"bromure/launcher/internal/state"
 	"bromure/launcher/internal/supervisor"
-	"bromure/launcher/record"
+	"bromure/launcher/internal/supervisor/export"
+	"bromure/launcher/internal/vm/boot"
+	"bromure/launcher/netlog"
 	"bromure/sync/apply"
 )
 
@@ -280,7 +280,7 @@ func (s *Sandbox) exportFromDisk(ctx context.Context, fetch []string) error {
 }
 
 // Log totals the sandbox's hosts, secrets and tokens.
-func (s *Sandbox) Log() (record.Summary, error) { return record.Read(s.stored.Dir) }
+func (s *Sandbox) Log() (netlog.Summary, error) { return netlog.Read(s.stored.Dir) }
 
 // Discard stops the sandbox if it is running, and deletes it with all its work.
 func (s *Sandbox) Discard(ctx context.Context) error {

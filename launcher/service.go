@@ -12,9 +12,9 @@ import (
 	"bromure/detect/config"
 	"bromure/detect/host"
 	"bromure/guest/wire"
-	"bromure/launcher/internal/agentpkg"
-	"bromure/launcher/internal/carry"
-	"bromure/launcher/internal/diskimage"
+	"bromure/launcher/internal/agent/personal"
+	"bromure/launcher/internal/disk/agentpkg"
+	"bromure/launcher/internal/disk/erofs"
 	"bromure/launcher/internal/provision"
 	"bromure/launcher/internal/supervisor"
 )
@@ -69,7 +69,7 @@ func pinnedCopies(run Run, layers []wire.Layer) map[string]string {
 	subjects, _ := capabilitySubjects(run, nil)
 	for _, layer := range layers {
 		for _, graft := range layer.Grafts {
-			if path.Dir(graft.To) == carry.CapabilitiesDir && len(copies) < len(subjects) {
+			if path.Dir(graft.To) == personal.CapabilitiesDir && len(copies) < len(subjects) {
 				copies[subjects[len(copies)].Path] = graft.To
 			}
 		}
@@ -101,7 +101,7 @@ func (l *Launcher) fetchTool(ctx context.Context, run Run, kit *kit, arch string
 	program, err := agentpkg.Ensure(ctx, options)
 	if err == nil {
 		l.notice(program.Notices...)
-		kit.addLayer(program.Image, wire.Layer{FS: diskimage.FS, Path: provision.AgentMount})
+		kit.addLayer(program.Image, wire.Layer{FS: erofs.FS, Path: provision.AgentMount})
 	}
 	return err
 }

@@ -7,9 +7,9 @@ import (
 	"bromure/detect/agent"
 	"bromure/detect/config"
 	"bromure/detect/project"
-	"bromure/launcher/internal/pin"
+	"bromure/launcher/internal/agent/capability"
 	"bromure/launcher/internal/provision"
-	"bromure/launcher/internal/trust"
+	"bromure/launcher/internal/state/trust"
 )
 
 func (l *Launcher) configOptions(p project.Project) config.Options {
@@ -104,7 +104,7 @@ func (l *Launcher) ApproveRedirects(p project.Project, shown Redirects) error {
 
 // Distrust forgets all that was approved, refused or saved for the project's repository.
 func (l *Launcher) Distrust(p project.Project) error {
-	if err := pin.ForRepository(l.dirs.State, p.Repository()).Forget(); err != nil {
+	if err := capability.ForRepository(l.dirs.State, p.Repository()).Forget(); err != nil {
 		return err
 	}
 	return trust.Update(l.dirs.State, p.Repository(), func(r *trust.Record) { *r = trust.Record{} })

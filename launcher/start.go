@@ -12,10 +12,10 @@ import (
 	"bromure/detect/config"
 	"bromure/detect/project"
 	"bromure/guest/wire"
-	"bromure/launcher/internal/boot"
-	"bromure/launcher/internal/download"
+	"bromure/launcher/internal/cache/download"
 	"bromure/launcher/internal/state"
 	"bromure/launcher/internal/supervisor"
+	"bromure/launcher/internal/vm/boot"
 	"bromure/sync/mirror"
 )
 

@@ -10,13 +10,13 @@ import (
 	"bromure/detect/config"
 	"bromure/detect/host"
 	"bromure/guest/wire"
-	"bromure/launcher/internal/boot"
-	"bromure/launcher/internal/layer"
+	"bromure/launcher/internal/disk/layer"
+	"bromure/launcher/internal/disk/tools"
 	"bromure/launcher/internal/provision"
 	"bromure/launcher/internal/state"
+	"bromure/launcher/internal/state/trust"
 	"bromure/launcher/internal/supervisor"
-	"bromure/launcher/internal/tools"
-	"bromure/launcher/internal/trust"
+	"bromure/launcher/internal/vm/boot"
 	"bromure/sync/mirror"
 )
 

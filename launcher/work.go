@@ -9,7 +9,7 @@ import (
 	"slices"
 
 	"bromure/detect/project"
-	"bromure/launcher/internal/export"
+	"bromure/launcher/internal/supervisor/export"
 	"bromure/sync/apply"
 	"bromure/sync/change"
 	"bromure/sync/history"

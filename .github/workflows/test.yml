@@ -37,7 +37,7 @@ jobs:
         uses: actions/cache@v4
         with:
           path: bin/test-cache/bromure/images
-          key: image-${{ runner.arch }}-${{ hashFiles('launcher/internal/image/**') }}
+          key: image-${{ runner.arch }}-${{ hashFiles('launcher/internal/disk/image/**') }}
       - run: make build
       # It installs QEMU and whatever else is missing.
       - run: make test
@@ -74,7 +74,7 @@ jobs:
       - name: Run real VMs
         if: steps.host.outputs.virtualizes == '1'
         run: |
-          go test -count=1 -timeout 30m ./launcher/internal/conformance
+          go test -count=1 -timeout 30m ./launcher/internal/vm/conformance
           XDG_CACHE_HOME="$BROMURE_TEST_CACHE" bin/bromure doctor --self-test
       - name: Say that no VM ran
         if: steps.host.outputs.virtualizes != '1'

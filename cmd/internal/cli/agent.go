@@ -8,8 +8,8 @@ import (
 	"os"
 	"strings"
 
-	"bromure/cmd/internal/paste"
-	"bromure/cmd/internal/visible"
+	"bromure/cmd/internal/terminal/paste"
+	"bromure/cmd/internal/terminal/visible"
 	"bromure/detect/project"
 	"bromure/guest/wire"
 	"bromure/launcher"

@@ -10,8 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"bromure/cmd/internal/anthropicworker"
-	"bromure/cmd/internal/hosted"
+	"bromure/cmd/internal/sdk"
+	"bromure/cmd/internal/sdk/anthropicworker"
 	"bromure/detect/host"
 )
 
@@ -78,7 +78,7 @@ func (a *app) workForAnthropic(ctx context.Context, options anthropicOptions) er
 	}
 	worker.Client, worker.Say, worker.Workdirs = network.Client(), a.say, []string{options.workdir, source.Project.Root}
 	worker.Open = func(ctx context.Context, session string) (anthropicworker.Sandbox, error) {
-		spec := hosted.Spec{Name: hosted.NameFor(session)}
+		spec := sdk.Spec{Name: sdk.NameFor(session)}
 		spec.Workspaces = []string{options.workdir}
 		box, err := source.Open(ctx, spec)
 		if err != nil {

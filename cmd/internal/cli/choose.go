@@ -11,7 +11,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"bromure/cmd/internal/terminal"
-	"bromure/cmd/internal/visible"
+	"bromure/cmd/internal/terminal/visible"
 	"bromure/detect/project"
 	"bromure/launcher"
 )

@@ -19,9 +19,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"bromure/cmd/internal/guestprogram"
-	"bromure/cmd/internal/progress"
 	"bromure/cmd/internal/terminal"
-	"bromure/cmd/internal/visible"
+	"bromure/cmd/internal/terminal/progress"
+	"bromure/cmd/internal/terminal/visible"
 	"bromure/launcher"
 )
 

@@ -14,7 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"bromure/cmd/internal/terminal"
-	"bromure/cmd/internal/visible"
+	"bromure/cmd/internal/terminal/visible"
 	"bromure/launcher"
 )
 

@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"bromure/cmd/internal/visible"
+	"bromure/cmd/internal/terminal/visible"
 	"bromure/detect/agent"
 	"bromure/launcher"
 	"bromure/sync/change"

@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"bromure/cmd/internal/selftest"
-	"bromure/cmd/internal/visible"
+	"bromure/cmd/internal/terminal/visible"
 	"bromure/detect/project"
 	"bromure/launcher"
 )

@@ -10,7 +10,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
-	"bromure/launcher/record"
+	"bromure/launcher/netlog"
 )
 
 func (a *app) logCommand() *cobra.Command {
@@ -41,7 +41,7 @@ func (a *app) logCommand() *cobra.Command {
 	return command
 }
 
-func printEntries(log record.Summary) error {
+func printEntries(log netlog.Summary) error {
 	for _, entry := range log.Entries() {
 		if err := printJSON(entry); err != nil {
 			return err
@@ -50,7 +50,7 @@ func printEntries(log record.Summary) error {
 	return nil
 }
 
-func printLog(log record.Summary) error {
+func printLog(log netlog.Summary) error {
 	var tables []table
 	section := func(rows int, headings ...string) table {
 		t := newTable(headings...)
@@ -99,10 +99,10 @@ func printLog(log record.Summary) error {
 }
 
 // deniedRules lists, once each, the rules that would lift the log's denials.
-func deniedRules(log record.Summary) []string {
+func deniedRules(log netlog.Summary) []string {
 	var rules []string
 	for _, host := range log.Hosts {
-		if host.Verdict == record.Denied && host.Rule != "" && !slices.Contains(rules, host.Rule) {
+		if host.Verdict == netlog.Denied && host.Rule != "" && !slices.Contains(rules, host.Rule) {
 			rules = append(rules, host.Rule)
 		}
 	}

@@ -12,7 +12,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
-	"bromure/cmd/internal/visible"
+	"bromure/cmd/internal/terminal/visible"
 	"bromure/launcher"
 )
 

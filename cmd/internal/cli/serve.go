@@ -15,8 +15,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"bromure/cmd/internal/e2b"
-	"bromure/cmd/internal/hosted"
+	"bromure/cmd/internal/sdk"
+	"bromure/cmd/internal/sdk/e2b"
 	"bromure/launcher"
 )
 
@@ -56,7 +56,7 @@ under the same policy as "bromure run". When one ends, its changes are kept for
 }
 
 // source is where a front end gets this project's sandboxes.
-func (a *app) source(ctx context.Context, protocol string, flags settingFlags) (*hosted.Source, error) {
+func (a *app) source(ctx context.Context, protocol string, flags settingFlags) (*sdk.Source, error) {
 	p, err := a.project()
 	if err != nil {
 		return nil, err
@@ -72,7 +72,7 @@ func (a *app) source(ctx context.Context, protocol string, flags settingFlags) (
 	if err != nil {
 		return nil, err
 	}
-	return &hosted.Source{
+	return &sdk.Source{
 		Launcher: a.Launcher, Project: p, Flags: flags.given, Protocol: protocol, Say: a.say,
 		Lend: a.lender(ctx), Approve: a.approver(ctx),
 		Ended: func(sandbox *launcher.Sandbox) {

@@ -10,7 +10,7 @@ import (
 
 	"github.com/dustin/go-humanize/english"
 
-	"bromure/cmd/internal/visible"
+	"bromure/cmd/internal/terminal/visible"
 	"bromure/launcher"
 )
 

@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"bromure/cmd/internal/openaiworker"
+	"bromure/cmd/internal/sdk/openaiworker"
 	"bromure/detect/agent"
 	"bromure/detect/host"
 )

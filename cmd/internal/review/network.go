@@ -12,7 +12,7 @@ import (
 
 	"bromure/cmd/internal/review/internal/document"
 	"bromure/cmd/internal/review/internal/paint"
-	"bromure/launcher/record"
+	"bromure/launcher/netlog"
 )
 
 const (
@@ -25,7 +25,7 @@ const (
 type networkTab struct {
 	panes
 	m       *model
-	summary record.Summary
+	summary netlog.Summary
 	err     error
 	allowed map[string]bool
 }
@@ -53,7 +53,7 @@ func (n *networkTab) refresh() { n.doc.Update(n.part()) }
 func (n *networkTab) label() paint.Line {
 	denied := 0
 	for _, host := range n.summary.Hosts {
-		if host.Verdict == record.Denied {
+		if host.Verdict == netlog.Denied {
 			denied++
 		}
 	}
@@ -158,7 +158,7 @@ func (n *networkTab) part() document.Part {
 	return document.Part{Notes: notes}
 }
 
-func address(host record.Host) string {
+func address(host netlog.Host) string {
 	if host.Port == 0 {
 		return host.Name
 	}
@@ -167,14 +167,14 @@ func address(host record.Host) string {
 
 func (n *networkTab) hostNotes() (notes []document.Note) {
 	t, column := n.m.theme, 0
-	pens := map[record.Verdict]paint.Pen{record.Denied: t.Danger.On(t.Strong), record.Failed: t.Warning, record.ReadOnly: t.Accent, record.Allowed: t.Good}
+	pens := map[netlog.Verdict]paint.Pen{netlog.Denied: t.Danger.On(t.Strong), netlog.Failed: t.Warning, netlog.ReadOnly: t.Accent, netlog.Allowed: t.Good}
 	for _, host := range n.summary.Hosts {
 		column = max(column, min(len(address(host))+1, widestHostColumn))
 	}
 	for i, host := range n.summary.Hosts {
 		row := marked(pens[host.Verdict].Span(padded(string(host.Verdict), verdictColumn)), padded(address(host), column))
 		row.Text = append(row.Text, t.Muted.Span(fmt.Sprintf("%5d×  ↑ %-7s ↓ %s", host.Count, size(host.Sent), size(host.Received))))
-		if host.Verdict == record.Denied {
+		if host.Verdict == netlog.Denied {
 			row.Item = i + 1
 		}
 		notes = append(notes, row)

@@ -17,7 +17,7 @@ import (
 	"github.com/charmbracelet/colorprofile"
 	"golang.org/x/term"
 
-	"bromure/launcher/record"
+	"bromure/launcher/netlog"
 	"bromure/sync/apply"
 	"bromure/sync/history"
 	"bromure/sync/land"
@@ -29,8 +29,8 @@ type Options struct {
 	land.Source
 	Branch string // the name to suggest for importing the commits
 	// Record reads the sandbox's log, each time that the Network tab is opened.
-	Record func() (record.Summary, error)
-	// Allow allows a denied host, given its record.Host.Rule, and saves that for the repository.
+	Record func() (netlog.Summary, error)
+	// Allow allows a denied host, given its netlog.Host.Rule, and saves that for the repository.
 	Allow func(ctx context.Context, rule string) error
 	// Comments is the file that keeps the user's comments. Without it there is no feedback.
 	Comments string

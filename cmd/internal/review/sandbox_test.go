@@ -15,7 +15,7 @@ import (
 	"strings"
 	"testing"
 
-	"bromure/launcher/record"
+	"bromure/launcher/netlog"
 	"bromure/sync/apply"
 	"bromure/sync/change"
 	"bromure/sync/history"
@@ -146,7 +146,7 @@ func (s *sandbox) options() Options {
 			},
 		},
 		Branch: "bromure/sample",
-		Record: func() (record.Summary, error) { return record.Read(s.dir) },
+		Record: func() (netlog.Summary, error) { return netlog.Read(s.dir) },
 	}
 }
 

@@ -13,7 +13,7 @@ import (
 	"github.com/charmbracelet/colorprofile"
 	"github.com/google/go-cmp/cmp"
 
-	"bromure/launcher/record"
+	"bromure/launcher/netlog"
 	"bromure/sync/apply"
 	"bromure/sync/history"
 )
@@ -127,14 +127,14 @@ rename to a b/new
 }
 
 func (s *sandbox) logTraffic(t testing.TB) {
-	log := must(record.Open(s.dir))
-	for _, entry := range []record.Entry{
-		record.Host{Name: "api.example.com", Port: 443, Verdict: record.Allowed, Count: 12, Sent: 48_000, Received: 9_000},
-		record.Host{Name: "upload.example.org", Port: 443, Verdict: record.Denied, Reason: "no rule allows it", Rule: "upload.example.org", Count: 2},
-		record.Secret{Name: "EXAMPLE_KEY", Host: "api.example.com", Uses: 12},
-		record.Capability{Path: "/skills", Hash: "sha256:0123abcd"},
-		record.Model{Name: "priced", Calls: 11, Tokens: record.Tokens{Input: 12_000, Output: 300}, Cost: new(0.42), PricedOn: "config"},
-		record.Model{Name: "unpriced", Calls: 1, Tokens: record.Tokens{Input: 5}},
+	log := must(netlog.Open(s.dir))
+	for _, entry := range []netlog.Entry{
+		netlog.Host{Name: "api.example.com", Port: 443, Verdict: netlog.Allowed, Count: 12, Sent: 48_000, Received: 9_000},
+		netlog.Host{Name: "upload.example.org", Port: 443, Verdict: netlog.Denied, Reason: "no rule allows it", Rule: "upload.example.org", Count: 2},
+		netlog.Secret{Name: "EXAMPLE_KEY", Host: "api.example.com", Uses: 12},
+		netlog.Capability{Path: "/skills", Hash: "sha256:0123abcd"},
+		netlog.Model{Name: "priced", Calls: 11, Tokens: netlog.Tokens{Input: 12_000, Output: 300}, Cost: new(0.42), PricedOn: "config"},
+		netlog.Model{Name: "unpriced", Calls: 1, Tokens: netlog.Tokens{Input: 5}},
 	} {
 		log.Add(entry)
 	}

@@ -14,7 +14,7 @@ import (
 
 	"github.com/charmbracelet/x/vt"
 
-	"bromure/cmd/internal/screenshot/screen"
+	"bromure/cmd/internal/dev/screenshot/screen"
 )
 
 // Given a sandbox's folder in this variable, the test binary is the review.

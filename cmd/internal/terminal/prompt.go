@@ -9,7 +9,7 @@ import (
 	"strconv"
 	"strings"
 
-	"bromure/cmd/internal/visible"
+	"bromure/cmd/internal/terminal/visible"
 )
 
 var (

@@ -10,14 +10,14 @@ import (
 
 	"bromure/detect/config"
 	"bromure/launcher/internal/egress/meter"
-	"bromure/launcher/record"
+	"bromure/launcher/netlog"
 )
 
 // A budget logs what model calls use, and says when there may be no more.
 type budget struct {
 	limit  config.Budget
 	prices map[string]config.Price
-	log    *record.Writer
+	log    *netlog.Writer
 
 	mu       sync.Mutex
 	tokens   int64
@@ -25,7 +25,7 @@ type budget struct {
 	unpriced bool
 }
 
-func newBudget(limit config.Budget, prices map[string]config.Price, log *record.Writer) *budget {
+func newBudget(limit config.Budget, prices map[string]config.Price, log *netlog.Writer) *budget {
 	b := &budget{limit: limit, prices: prices, log: log}
 	for _, m := range log.Summary().Models {
 		b.tokens += m.Total()
@@ -41,7 +41,7 @@ func newBudget(limit config.Budget, prices map[string]config.Price, log *record.
 
 // spend counts the growth of one call's usage.
 func (b *budget) spend(before, after meter.Usage) {
-	entry := record.Model{Name: after.Model, Tokens: record.Tokens{
+	entry := netlog.Model{Name: after.Model, Tokens: netlog.Tokens{
 		Input: after.Input - before.Input, Output: after.Output - before.Output,
 		CacheRead: after.CacheRead - before.CacheRead, CacheWrite: after.CacheWrite - before.CacheWrite,
 	}}

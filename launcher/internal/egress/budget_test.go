@@ -13,7 +13,7 @@ import (
 
 	"bromure/detect/config"
 	"bromure/launcher/internal/egress/meter"
-	"bromure/launcher/record"
+	"bromure/launcher/netlog"
 )
 
 // serveModel answers every call with 1,000 input and 100 output tokens, and counts the calls.
@@ -56,7 +56,7 @@ func TestTokensAndCostAreLoggedByModel(t *testing.T) {
 		s.get(modelAPI+"/v1/responses/earlier", bearer).want(t, http.StatusOK)
 		s.end()
 
-		got := must(record.Read(s.dir)).Models
+		got := must(netlog.Read(s.dir)).Models
 		if len(got) != 3 {
 			t.Fatalf("logged %+v", got)
 		}
@@ -149,7 +149,7 @@ func TestAReplyThatCannotBeCountedIsNotFree(t *testing.T) {
 		s.send("POST", modelAPI+c.path, `{"model":"m"}`, bearer).want(t, c.status)
 		s.end()
 		if free := w.sandboxIn(s.dir, settings).callModel("m").StatusCode != http.StatusPaymentRequired; free != c.free {
-			t.Errorf("%s: free is %t, with %+v", name, free, must(record.Read(s.dir)).Models)
+			t.Errorf("%s: free is %t, with %+v", name, free, must(netlog.Read(s.dir)).Models)
 		}
 	}
 }
@@ -179,7 +179,7 @@ func TestACallThatTheGuestDropsIsChargedForItsPrompt(t *testing.T) {
 			res.Body.Close()
 		}
 		s.end()
-		if m := must(record.Read(s.dir)).Models; len(m) != 1 || m[0].Name != "m" || m[0].Estimated != 1 || m[0].Input < 60_000 {
+		if m := must(netlog.Read(s.dir)).Models; len(m) != 1 || m[0].Name != "m" || m[0].Estimated != 1 || m[0].Input < 60_000 {
 			t.Errorf("WebSocket %t: logged %+v", webSocket, m)
 		}
 	}

@@ -8,7 +8,7 @@ import (
 
 	"bromure/detect/config"
 	"bromure/detect/host"
-	"bromure/launcher/internal/issuer"
+	"bromure/launcher/internal/egress/issuer"
 )
 
 // HostLoopback is the guest's name for the host's loopback interface.

@@ -19,7 +19,7 @@ import (
 	"bromure/detect/config"
 	"bromure/launcher/internal/egress/mask"
 	"bromure/launcher/internal/egress/meter"
-	"bromure/launcher/record"
+	"bromure/launcher/netlog"
 )
 
 // An exchange is one request from the guest, and its reply.
@@ -228,7 +228,7 @@ func (x *exchange) logRequest() {
 	x.count.begin()
 	x.count.sent(len(x.request.Method) + len(x.request.RequestURI) + headerSize(x.request.Header))
 	for _, name := range x.used {
-		x.proxy.log.Add(record.Secret{Name: name, Host: x.route.name, Uses: 1})
+		x.proxy.log.Add(netlog.Secret{Name: name, Host: x.route.name, Uses: 1})
 	}
 }
 

@@ -13,7 +13,7 @@ import (
 	"sync"
 	"testing"
 
-	"bromure/launcher/record"
+	"bromure/launcher/netlog"
 )
 
 func TestFiveHundredConnectionsAtOnce(t *testing.T) {
@@ -55,7 +55,7 @@ func TestConnectionsPastTheLimitAreDroppedAndTheRestWork(t *testing.T) {
 	if got := string(must(io.ReadAll(first))) + string(must(io.ReadAll(s.open("example.com", 7)))); got != "hi" {
 		t.Errorf("the two connections got %q", got)
 	}
-	if row := s.log.Summary().Hosts[0]; row.Verdict != record.Failed || !strings.Contains(row.Reason, "connections at once") {
+	if row := s.log.Summary().Hosts[0]; row.Verdict != netlog.Failed || !strings.Contains(row.Reason, "connections at once") {
 		t.Errorf("logged %+v", row)
 	}
 	first.Close()
@@ -156,7 +156,7 @@ func BenchmarkDownload(b *testing.B) {
 }
 
 func BenchmarkNew(b *testing.B) {
-	log := must(record.Open(b.TempDir()))
+	log := must(netlog.Open(b.TempDir()))
 	for b.Loop() {
 		must(New(withAPI(modelAPI), log)).Close()
 	}

@@ -14,7 +14,7 @@ import (
 	v4 "github.com/aws/aws-sdk-go-v2/aws/signer/v4"
 
 	"bromure/detect/agent"
-	"bromure/launcher/internal/issuer"
+	"bromure/launcher/internal/egress/issuer"
 )
 
 const (

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"bromure/detect/agent"
-	"bromure/launcher/internal/issuer"
+	"bromure/launcher/internal/egress/issuer"
 )
 
 func TestAnIssuedKeyIsRenewedWhenItExpiresOrIsRejected(t *testing.T) {

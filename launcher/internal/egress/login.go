@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"bromure/launcher/internal/egress/chatgpt"
-	"bromure/launcher/internal/issuer"
+	"bromure/launcher/internal/egress/issuer"
 )
 
 const chatGPTName = "ChatGPT login"

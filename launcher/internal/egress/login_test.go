@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"bromure/detect/config"
+	"bromure/launcher/internal/dev/chatgpttest"
 	"bromure/launcher/internal/egress/chatgpt"
-	"bromure/launcher/internal/egress/chatgpt/chatgpttest"
 )
 
 const responses = modelAPI + "/responses"

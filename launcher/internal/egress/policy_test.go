@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"bromure/detect/config"
-	"bromure/launcher/record"
+	"bromure/launcher/netlog"
 )
 
 func TestPresets(t *testing.T) {
@@ -228,8 +228,8 @@ func TestTunnelLetsTheServerSpeakFirstAndHalfClose(t *testing.T) {
 			t.Errorf("with %s: got %q", name, got)
 		}
 		s.end()
-		row := must(record.Read(s.dir)).Hosts[0]
-		if row.Verdict != record.Allowed || row.Count != 1 || row.Sent != int64(len(standIn)) || row.Received != int64(14+len(standIn)) {
+		row := must(netlog.Read(s.dir)).Hosts[0]
+		if row.Verdict != netlog.Allowed || row.Count != 1 || row.Sent != int64(len(standIn)) || row.Received != int64(14+len(standIn)) {
 			t.Errorf("with %s: logged %+v", name, row)
 		}
 	}
@@ -264,14 +264,14 @@ func TestFailuresAreExplained(t *testing.T) {
 	s.get("https://untrusted.example.org/").want(t, http.StatusBadGateway, "SSL_CERT_FILE")
 	untrusted.none(t)
 	for _, row := range s.log.Summary().Hosts {
-		if row.Verdict != record.Failed || row.Count != 1 {
+		if row.Verdict != netlog.Failed || row.Count != 1 {
 			t.Errorf("logged %+v", row)
 		}
 	}
 }
 
 func TestBadConfigIsRefusedWithoutQuotingSecrets(t *testing.T) {
-	log := must(record.Open(t.TempDir()))
+	log := must(netlog.Open(t.TempDir()))
 	for _, c := range []Config{
 		{APIs: []API{{URL: "ftp://user:hunter22@example.com"}}},
 		{APIs: []API{{URL: "https://user:hunter22@"}}},

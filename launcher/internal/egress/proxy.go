@@ -28,8 +28,8 @@ import (
 
 	"bromure/detect/config"
 	"bromure/launcher/internal/egress/authority"
-	"bromure/launcher/internal/issuer"
-	"bromure/launcher/record"
+	"bromure/launcher/internal/egress/issuer"
+	"bromure/launcher/netlog"
 )
 
 const (
@@ -50,7 +50,7 @@ const (
 type Proxy struct {
 	sandbox   string
 	extraCAs  []byte
-	log       *record.Writer
+	log       *netlog.Writer
 	policy    *policy
 	dialer    *dialer
 	authority *authority.Authority
@@ -72,7 +72,7 @@ type Proxy struct {
 
 // New checks a policy and makes the run's certificate authority. It touches
 // neither the disk nor the network. The budget counts what log already holds.
-func New(c Config, sandboxLog *record.Writer) (*Proxy, error) {
+func New(c Config, sandboxLog *netlog.Writer) (*Proxy, error) {
 	rules, err := newPolicy(c)
 	if err != nil {
 		return nil, err

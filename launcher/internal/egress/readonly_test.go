@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"bromure/detect/config"
-	"bromure/launcher/record"
+	"bromure/launcher/netlog"
 )
 
 const (
@@ -139,17 +139,17 @@ func TestReadOnlyTrafficIsLogged(t *testing.T) {
 	s.get("https://denied.example.com/path")
 	s.end()
 
-	hosts := must(record.Read(s.dir)).Hosts
+	hosts := must(netlog.Read(s.dir)).Hosts
 	if len(hosts) != 3 {
 		t.Fatalf("logged %+v", hosts)
 	}
-	if h := hosts[0]; h.Verdict != record.Denied || h.Rule != "denied.example.com" || h.Request != "GET /path" || h.Count != 1 {
+	if h := hosts[0]; h.Verdict != netlog.Denied || h.Rule != "denied.example.com" || h.Request != "GET /path" || h.Count != 1 {
 		t.Errorf("logged %+v", h)
 	}
-	if h := hosts[1]; h.Verdict != record.Denied || h.Rule != "read.example.com" || h.Request != "PUT /package" || h.Count != 1 {
+	if h := hosts[1]; h.Verdict != netlog.Denied || h.Rule != "read.example.com" || h.Request != "PUT /package" || h.Count != 1 {
 		t.Errorf("logged %+v", h)
 	}
-	if h := hosts[2]; h.Verdict != record.ReadOnly || h.Count != 2 || h.Sent/1000 != 1 || h.Received/1000 != 200 {
+	if h := hosts[2]; h.Verdict != netlog.ReadOnly || h.Count != 2 || h.Sent/1000 != 1 || h.Received/1000 != 200 {
 		t.Errorf("logged %+v", h)
 	}
 }

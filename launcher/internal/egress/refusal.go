@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"bromure/detect/config"
-	"bromure/launcher/record"
+	"bromure/launcher/netlog"
 )
 
 // A refusal is why traffic went no further, in words for the agent and the log.
@@ -59,15 +59,15 @@ func asRefusal(err error) *refusal {
 	return describeFailure(err)
 }
 
-func (r *refusal) verdict() record.Verdict {
+func (r *refusal) verdict() netlog.Verdict {
 	if r.failed {
-		return record.Failed
+		return netlog.Failed
 	}
-	return record.Denied
+	return netlog.Denied
 }
 
-func (r *refusal) entry(t target) record.Host {
-	return record.Host{Name: t.name, Port: t.port, Verdict: r.verdict(), Reason: r.reason, Rule: r.rule, Count: 1}
+func (r *refusal) entry(t target) netlog.Host {
+	return netlog.Host{Name: t.name, Port: t.port, Verdict: r.verdict(), Reason: r.reason, Rule: r.rule, Count: 1}
 }
 
 // explain is the one line that the guest is told.

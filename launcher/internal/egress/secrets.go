@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"bromure/detect/secret"
-	"bromure/launcher/record"
+	"bromure/launcher/netlog"
 )
 
 // Local model servers take any key, and their guides suggest words such as
@@ -79,7 +79,7 @@ func (x *exchange) vetoSource(source sourceEndpoint) *refusal {
 // addSecrets puts real values in the request's headers, and lists every secret
 // of this host for masking: a server can echo what it was sent earlier.
 func (x *exchange) addSecrets() *refusal {
-	x.secrets.Found = func(name string) { x.proxy.log.Add(record.Secret{Name: name, Host: x.route.name, Masked: 1}) }
+	x.secrets.Found = func(name string) { x.proxy.log.Add(netlog.Secret{Name: name, Host: x.route.name, Masked: 1}) }
 	header := x.request.Header
 	swaps := x.swaps()
 	vetoes := make([]*refusal, len(swaps))

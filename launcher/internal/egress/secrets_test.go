@@ -17,7 +17,7 @@ import (
 	"github.com/klauspost/compress/zstd"
 
 	"bromure/detect/config"
-	"bromure/launcher/record"
+	"bromure/launcher/netlog"
 )
 
 const (
@@ -127,7 +127,7 @@ func TestUnneededPathsAreAnsweredQuietly(t *testing.T) {
 	s := w.sandbox(c)
 	s.get(modelAPI+"/settings/user", bearer).want(t, http.StatusNotFound)
 	server.none(t)
-	if got := s.log.Summary(); got.Hosts[0].Verdict != record.Allowed || len(got.Secrets) > 0 {
+	if got := s.log.Summary(); got.Hosts[0].Verdict != netlog.Allowed || len(got.Secrets) > 0 {
 		t.Errorf("logged %+v", got)
 	}
 }
@@ -228,7 +228,7 @@ func TestEchoesAreMasked(t *testing.T) {
 			}
 		}
 		s.end()
-		if got := must(record.Read(s.dir)).Secrets; len(got) != 1 || got[0].Name != "TOKEN" || got[0].Uses != 4 || got[0].Masked != 20 {
+		if got := must(netlog.Read(s.dir)).Secrets; len(got) != 1 || got[0].Name != "TOKEN" || got[0].Uses != 4 || got[0].Masked != 20 {
 			t.Errorf("logged %+v", got)
 		}
 		if stored := string(must(os.ReadFile(must(filepath.Glob(s.dir + "/*"))[0]))); strings.Contains(stored, realKey[:12]) {

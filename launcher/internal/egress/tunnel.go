@@ -7,7 +7,7 @@ import (
 	"net"
 	"sync"
 
-	"bromure/launcher/record"
+	"bromure/launcher/netlog"
 )
 
 const bufferSize = 64 << 10
@@ -26,16 +26,16 @@ func (b *bufferPool) Put(buffer []byte) { b.pool.Put((*[bufferSize]byte)(buffer)
 
 // A tally adds one connection's or request's traffic to the log as it flows.
 type tally struct {
-	log *record.Writer
-	row record.Host
+	log *netlog.Writer
+	row netlog.Host
 }
 
 func (p *Proxy) tally(r *route) tally {
-	verdict := record.Allowed
+	verdict := netlog.Allowed
 	if r.access == readAccess {
-		verdict = record.ReadOnly
+		verdict = netlog.ReadOnly
 	}
-	return tally{p.log, record.Host{Name: r.name, Port: r.port, Verdict: verdict}}
+	return tally{p.log, netlog.Host{Name: r.name, Port: r.port, Verdict: verdict}}
 }
 
 func (t tally) begin()         { t.row.Count = 1; t.log.Add(t.row) }

@@ -19,7 +19,7 @@ import (
 
 	"bromure/detect/config"
 	"bromure/launcher/internal/egress/authority"
-	"bromure/launcher/record"
+	"bromure/launcher/netlog"
 )
 
 // A world stands in for the resolver and the network. Its addresses lead to
@@ -197,7 +197,7 @@ func (w *world) sandbox(c Config) *sandbox { return w.sandboxIn(w.t.TempDir(), c
 
 func (w *world) sandboxIn(dir string, c Config) *sandbox {
 	c.Network.ExtraCAs = append(c.Network.ExtraCAs, w.ca.PEM()...)
-	log := must(record.Open(dir))
+	log := must(netlog.Open(dir))
 	s := &sandbox{Proxy: must(New(c, log)), t: w.t, dir: dir, roots: x509.NewCertPool()}
 	s.dialer.lookup, s.dialer.connect = w.lookup, w.connect
 	s.dialer.own = func() []netip.Addr { return []netip.Addr{netip.MustParseAddr("198.51.100.99")} }

@@ -12,7 +12,7 @@ import (
 	"bromure/detect/agent"
 	"bromure/detect/config"
 	"bromure/guest/wire"
-	"bromure/launcher/internal/carry"
+	"bromure/launcher/internal/agent/personal"
 	"bromure/launcher/internal/egress"
 )
 
@@ -57,7 +57,7 @@ func (p *planner) addAgent(ctx context.Context) error {
 	return nil
 }
 
-func (p *planner) setCommand(args []string, own *carry.Setup) {
+func (p *planner) setCommand(args []string, own *personal.Setup) {
 	profile := p.Profile
 	program := profile.Package.Command
 	if profile.Package.Name != "" {
@@ -80,7 +80,7 @@ func (p *planner) setCommand(args []string, own *carry.Setup) {
 }
 
 // addSetups gives the guest the variables and files of setups, on top of the user's own.
-func (p *planner) addSetups(own *carry.Setup, fields agent.Fields, setups []agent.Setup) error {
+func (p *planner) addSetups(own *personal.Setup, fields agent.Fields, setups []agent.Setup) error {
 	env, _, err := agent.Render(fields, setups...)
 	if err != nil {
 		return err

@@ -5,12 +5,12 @@ import (
 	"strings"
 
 	"bromure/detect/config"
-	"bromure/launcher/internal/carry"
+	"bromure/launcher/internal/agent/personal"
 )
 
 // brief tells the agent where it is. What was hidden from it is known only once
 // the project is mirrored, and is added then.
-func (p *planner) brief(own *carry.Setup) string {
+func (p *planner) brief(own *personal.Setup) string {
 	lines := []string{
 		"You are in a disposable Debian VM that bromure started, with a copy of the project at its usual path. " +
 			"You have sudo, and may install what you need.",

@@ -4,7 +4,7 @@ import (
 	"path/filepath"
 
 	"bromure/detect/agent"
-	"bromure/launcher/internal/conversation"
+	"bromure/launcher/internal/agent/conversation"
 )
 
 // Conversations returns the store of the profile's conversations in the

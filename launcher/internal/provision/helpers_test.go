@@ -16,10 +16,10 @@ import (
 	"bromure/detect/config"
 	"bromure/detect/host"
 	"bromure/detect/project"
-	"bromure/launcher/internal/carry"
+	"bromure/launcher/internal/agent/personal"
 	"bromure/launcher/internal/egress"
-	"bromure/launcher/internal/issuer"
-	"bromure/launcher/record"
+	"bromure/launcher/internal/egress/issuer"
+	"bromure/launcher/netlog"
 )
 
 // Every invented secret holds this, so that one search finds any of them.
@@ -51,7 +51,7 @@ func input(t *testing.T, command string, env ...string) Input {
 		Config:  config.Default(),
 		Project: project.Project{Root: root, Cwd: root, CommonDir: filepath.Join(root, ".git"), Home: home},
 		Dirs:    host.Dirs{Home: home, State: filepath.Join(home, "state")},
-		System:  carry.System{Root: filepath.Join(home, "system")},
+		System:  personal.System{Root: filepath.Join(home, "system")},
 		Getenv:  func(name string) string { return variables[name] },
 		Environ: append(env, "PATH="+os.Getenv("PATH"), "HOME="+home, "AWS_EC2_METADATA_DISABLED=true"),
 	}
@@ -153,7 +153,7 @@ func upstream(t *testing.T, header, want string) *httptest.Server {
 // guestStatus makes a request as the guest would, through the plan's egress policy.
 func guestStatus(t *testing.T, p Plan, method, address string, header http.Header) int {
 	t.Helper()
-	log, err := record.Open(t.TempDir())
+	log, err := netlog.Open(t.TempDir())
 	must(t, err)
 	defer log.Close()
 	proxy, err := egress.New(p.Egress, log)

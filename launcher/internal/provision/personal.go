@@ -8,11 +8,11 @@ import (
 	"strings"
 
 	"bromure/detect/agent"
-	"bromure/launcher/internal/carry"
+	"bromure/launcher/internal/agent/personal"
 )
 
-func (p *planner) carryInput() carry.Input {
-	in := carry.Input{
+func (p *planner) carryInput() personal.Input {
+	in := personal.Input{
 		Profile: *p.Profile, Project: p.Project, Home: p.Dirs.Home, System: p.System,
 		HostPath: p.hostPath, GuestPath: p.guestPath, Placeholder: p.placeholder,
 		Environ: p.Environ, Typed: p.Config.Env, Getenv: p.ownVariable,
@@ -26,7 +26,7 @@ func (p *planner) carryInput() carry.Input {
 
 // addPersonal brings in the user's own set-up. It comes before the login,
 // because that set-up may hold the key.
-func (p *planner) addPersonal(provider string) *carry.Setup {
+func (p *planner) addPersonal(provider string) *personal.Setup {
 	in := p.carryInput()
 	in.Provider = provider
 	for _, credential := range p.secrets {
@@ -35,7 +35,7 @@ func (p *planner) addPersonal(provider string) *carry.Setup {
 	for _, login := range slices.Concat(p.logins(agent.Key), p.logins(agent.Token)) {
 		in.Hidden = append(in.Hidden, p.ownVariable(login.Variable))
 	}
-	own := carry.Read(in, p.choices)
+	own := personal.Read(in, p.choices)
 	p.plan.Personal = own
 	p.plan.Notices = append(p.plan.Notices, own.Warnings...)
 	p.plan.Files = append(p.plan.Files, own.Files...)
@@ -43,7 +43,7 @@ func (p *planner) addPersonal(provider string) *carry.Setup {
 }
 
 // addServices lets the agent reach the remote servers that its settings name.
-func (p *planner) addServices(own *carry.Setup) {
+func (p *planner) addServices(own *personal.Setup) {
 	p.plan.Egress.APIs = slices.Concat(p.plan.Egress.APIs, own.APIs, own.Providers)
 }
 

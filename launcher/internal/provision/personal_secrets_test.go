@@ -5,13 +5,13 @@ import (
 	"strings"
 	"testing"
 
-	"bromure/launcher/internal/carry"
-	"bromure/launcher/internal/pin"
+	"bromure/launcher/internal/agent/capability"
+	"bromure/launcher/internal/agent/personal"
 )
 
 func share(t *testing.T, in *Input, dir string) {
 	t.Helper()
-	snapshot, err := pin.Take("", pin.Subject{Path: dir})
+	snapshot, err := capability.Take("", capability.Subject{Path: dir})
 	must(t, err)
 	in.Capabilities = append(in.Capabilities, snapshot)
 }
@@ -71,10 +71,10 @@ func TestServersInFoldersLoseTheirCredentials(t *testing.T) {
 		writeHome(t, in, "team/plain/.mcp.json", untouched)
 		share(t, &in, in.Dirs.Home+"/team")
 		files := shown(t, in, plan(t, in))
-		entered := files[strings.Replace(c.name, "team", carry.CapabilitiesDir+"/team", 1)]
+		entered := files[strings.Replace(c.name, "team", personal.CapabilitiesDir+"/team", 1)]
 		contains(t, entered, "north", "${user_config.key}")
 		lacks(t, entered, "hunter2")
-		contains(t, files[carry.CapabilitiesDir+"/team/plain/.mcp.json"], untouched)
+		contains(t, files[personal.CapabilitiesDir+"/team/plain/.mcp.json"], untouched)
 	}
 }
 
@@ -95,7 +95,7 @@ func TestAProjectsSettingsArriveWithoutTheirCredentials(t *testing.T) {
 		`{"s": {"command": "npx", "env": {"TOKEN": "${TOKEN}"}}}`:          "",
 		`{"allow": ["Bash(gh auth:*)", "mcp__context7__get2LibraryDocs"]}`: "",
 	} {
-		if got := string(carry.WithoutCredentials(".claude/settings.local.json", []byte(content))); got != cmp.Or(want, content) {
+		if got := string(personal.WithoutCredentials(".claude/settings.local.json", []byte(content))); got != cmp.Or(want, content) {
 			t.Errorf("%s became %s", content, got)
 		}
 	}
@@ -115,6 +115,6 @@ func TestWhatIsHiddenComesByNoOtherWay(t *testing.T) {
 		link(t, in, ".claude/linked.md", "project/skills/a/my.notes.md")
 		link(t, in, ".claude/settings.json", "project/settings.json")
 		share(t, &in, in.Project.Root+"/skills")
-		contains(t, shown(t, in, plan(t, in))[carry.CapabilitiesDir+"/skills/a/SKILL.md"], "shown")
+		contains(t, shown(t, in, plan(t, in))[personal.CapabilitiesDir+"/skills/a/SKILL.md"], "shown")
 	}
 }

@@ -18,7 +18,7 @@ import (
 	"bromure/detect/agent"
 	"bromure/detect/config"
 	"bromure/guest/wire"
-	"bromure/launcher/internal/pin"
+	"bromure/launcher/internal/agent/capability"
 )
 
 const withKey = "ANTHROPIC_API_KEY=" + realMark + "-key"
@@ -317,9 +317,9 @@ func TestCapabilitiesGoWhereEachAgentLooks(t *testing.T) {
 		writeHome(t, in, "team/kit/skills/inner/SKILL.md", "inner")
 		writeHome(t, in, "private", realMark)
 		link(t, in, "team/out", "private")
-		snapshot, err := pin.Take("", pin.Subject{Path: in.Dirs.Home + "/team"})
+		snapshot, err := capability.Take("", capability.Subject{Path: in.Dirs.Home + "/team"})
 		must(t, err)
-		in.Capabilities = []*pin.Snapshot{snapshot}
+		in.Capabilities = []*capability.Snapshot{snapshot}
 		p := plan(t, in)
 		files := shown(t, in, p)
 		for _, name := range append(want, "/opt/bromure/capabilities/team/kit/skills/inner/SKILL.md") {

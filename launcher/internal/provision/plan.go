@@ -19,9 +19,9 @@ import (
 	"bromure/detect/host"
 	"bromure/detect/project"
 	"bromure/guest/wire"
-	"bromure/launcher/internal/carry"
+	"bromure/launcher/internal/agent/capability"
+	"bromure/launcher/internal/agent/personal"
 	"bromure/launcher/internal/egress"
-	"bromure/launcher/internal/pin"
 )
 
 // AgentMount is where the guest must mount the agent's disk image.
@@ -42,13 +42,13 @@ type Input struct {
 	Shared []string
 
 	// Capabilities are the folders to share, as they were approved.
-	Capabilities []*pin.Snapshot
+	Capabilities []*capability.Snapshot
 
-	// Redirects are the digests of the project's [carry.Redirects] that the user has approved.
+	// Redirects are the digests of the project's [personal.Redirects] that the user has approved.
 	Redirects []string
 
 	Dirs    host.Dirs
-	System  carry.System
+	System  personal.System
 	Getenv  func(string) string
 	Environ []string
 	Network host.Network
@@ -71,7 +71,7 @@ type Plan struct {
 	// Personal is the user's own set-up of the agent, and nil for another command
 	// that has no capability folders. Its files, variables and policy are already
 	// in the fields above, all but its instructions.
-	Personal *carry.Setup
+	Personal *personal.Setup
 }
 
 // A planner builds a Plan step by step.
@@ -79,7 +79,7 @@ type planner struct {
 	Input
 	plan    Plan
 	secrets []egress.Credential // the user's own, until the agent's login has had its pick
-	choices *carry.Choices      // set for an agent
+	choices *personal.Choices   // set for an agent
 	// adapted are the variables that the guest already has, in a form that works there.
 	adapted []string
 }
@@ -118,7 +118,7 @@ func Make(ctx context.Context, in Input) (Plan, error) {
 			return Plan{}, err
 		}
 	} else if len(in.Capabilities) > 0 {
-		p.plan.Personal = carry.ReadCapabilities(carry.Input{Project: in.Project, Home: in.Dirs.Home, Capabilities: in.Capabilities, Hide: in.Config.Hide})
+		p.plan.Personal = personal.ReadCapabilities(personal.Input{Project: in.Project, Home: in.Dirs.Home, Capabilities: in.Capabilities, Hide: in.Config.Hide})
 	}
 	p.addSecrets()
 	if err := p.addEnv(); err != nil {

@@ -15,22 +15,22 @@ import (
 	"bromure/detect/config"
 	"bromure/detect/host"
 	"bromure/detect/secret"
-	"bromure/launcher/internal/carry"
+	"bromure/launcher/internal/agent/personal"
 	"bromure/launcher/internal/egress"
-	"bromure/launcher/internal/issuer"
+	"bromure/launcher/internal/egress/issuer"
 )
 
 // Redirects returns what the project's files choose for the profile. Of in, it needs
 // Profile, Project, Dirs and Getenv.
-func Redirects(in Input) carry.Redirects {
+func Redirects(in Input) personal.Redirects {
 	p := &planner{Input: in}
-	choices, _ := carry.Choose(p.carryInput()) // a run reports what cannot be read
+	choices, _ := personal.Choose(p.carryInput()) // a run reports what cannot be read
 	return choices.Project
 }
 
 // choose works out where the agent's requests go. A command that sends none never fails here.
 func (p *planner) choose(ctx context.Context) (route agent.Route, provider string, err error) {
-	p.choices, err = carry.Choose(p.carryInput())
+	p.choices, err = personal.Choose(p.carryInput())
 	choices := agent.Choices{
 		Settings: p.choices.Settings, Args: p.Args[1:], Folders: []string{p.Project.Root, p.Project.Cwd},
 		Variable: func(name string) string {
@@ -42,7 +42,7 @@ func (p *planner) choose(ctx context.Context) (route agent.Route, provider strin
 		},
 		Matching: func(pattern string) (values []string) {
 			for _, name := range p.choices.Names() {
-				if carry.Matches([]string{pattern}, name) && p.lookup(name) != "" {
+				if personal.Matches([]string{pattern}, name) && p.lookup(name) != "" {
 					values = append(values, p.lookup(name))
 				}
 			}
@@ -96,7 +96,7 @@ func (p *planner) issue(ctx context.Context, title string, how agent.Issuer) (*i
 		value := p.choices.Own(name)
 		if p.isForGuest(name) {
 			value = p.Getenv(name)
-		} else if carry.Matches(p.Profile.Routing, name) {
+		} else if personal.Matches(p.Profile.Routing, name) {
 			value = p.lookup(name)
 		}
 		if value != "" {
@@ -126,7 +126,7 @@ func (p *planner) addHeaders(ctx context.Context, route agent.Route) (keys []egr
 	var lines []string
 	for line := range strings.SplitSeq(p.lookup(name), separator) {
 		if header, value, ok := strings.Cut(line, ":"); ok {
-			stand, key := carry.LendHeader(name, strings.TrimSpace(header), strings.TrimSpace(value), p.placeholder)
+			stand, key := personal.LendHeader(name, strings.TrimSpace(header), strings.TrimSpace(value), p.placeholder)
 			if line = header + ": " + stand; key != nil {
 				keys = append(keys, *key)
 			}
@@ -154,7 +154,7 @@ func (p *planner) addHeaders(ctx context.Context, route agent.Route) (keys []egr
 func (p *planner) passEnv() error {
 	onHost := agent.Variables([]agent.Profile{*p.Profile})
 	for _, name := range p.choices.Names() {
-		if !carry.Matches(p.Profile.PassEnv, name) || carry.Matches(p.Profile.HostSession, name) || slices.Contains(onHost, name) {
+		if !personal.Matches(p.Profile.PassEnv, name) || personal.Matches(p.Profile.HostSession, name) || slices.Contains(onHost, name) {
 			continue
 		}
 		switch value := p.choices.Own(name); {

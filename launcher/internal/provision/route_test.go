@@ -11,7 +11,7 @@ import (
 
 	"bromure/detect/agent"
 	"bromure/detect/config"
-	"bromure/launcher/internal/carry"
+	"bromure/launcher/internal/agent/personal"
 )
 
 // A userSetUp is a command line, variables, and files by their path from the home folder.
@@ -148,7 +148,7 @@ func TestAGuardingHookGetsWhatItReads(t *testing.T) {
 	if p := plan(t, in); file(p, "denied.list") != "curl" || file(p, "co/other") != "" {
 		t.Errorf("the guest has %q and %q", file(p, "denied.list"), file(p, "co/other"))
 	}
-	if got := carry.HookScripts(agent.Profiles(), in.Project.Root); !slices.Equal(got, []string{".claude/scripts/a.sh", ".claude/scripts/b.sh"}) {
+	if got := personal.HookScripts(agent.Profiles(), in.Project.Root); !slices.Equal(got, []string{".claude/scripts/a.sh", ".claude/scripts/b.sh"}) {
 		t.Errorf("of the project come %q", got)
 	}
 }

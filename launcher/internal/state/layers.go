@@ -9,7 +9,7 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"bromure/launcher/internal/boot"
+	"bromure/launcher/internal/vm/boot"
 )
 
 // LayersDir holds a folder for each read-only disk that sandboxes have pinned.

@@ -15,8 +15,8 @@ import (
 
 	"bromure/detect/project"
 	"bromure/guest/wire"
+	"bromure/launcher/internal/dev/statetest"
 	"bromure/launcher/internal/state"
-	"bromure/launcher/internal/state/statetest"
 	"bromure/sync/change"
 )
 

@@ -8,7 +8,7 @@ import (
 	"syscall"
 	"time"
 
-	"bromure/launcher/internal/export"
+	"bromure/launcher/internal/supervisor/export"
 )
 
 // exportLimit keeps a guest that trickles from holding the sandbox for ever.

@@ -10,16 +10,16 @@ import (
 
 	"bromure/detect/agent"
 	"bromure/guest/wire"
-	"bromure/launcher/internal/boot"
-	"bromure/launcher/internal/bridge"
-	"bromure/launcher/internal/conversation"
-	"bromure/launcher/record"
+	"bromure/launcher/internal/agent/bridge"
+	"bromure/launcher/internal/agent/conversation"
+	"bromure/launcher/internal/vm/boot"
+	"bromure/launcher/netlog"
 	"bromure/sync/mirror"
 )
 
 // Agent is what a supervisor does for an agent beyond running it.
 type Agent struct {
-	Capabilities []record.Capability
+	Capabilities []netlog.Capability
 	// Instructions, unless it has no path, ends in a list to which the supervisor adds what was hidden.
 	Instructions wire.File
 	Bridges      []bridge.Server

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"bromure/guest/wire"
-	"bromure/launcher/internal/checkpoint"
-	"bromure/launcher/internal/link"
+	"bromure/launcher/internal/state/checkpoint"
+	"bromure/launcher/internal/vm/link"
 )
 
 // checkpoint saves the disk while the guest's writes wait.

@@ -6,8 +6,8 @@ import (
 
 	"bromure/detect/config"
 	"bromure/guest/wire"
-	"bromure/launcher/internal/checkpoint"
-	"bromure/launcher/internal/socket"
+	"bromure/launcher/internal/state/checkpoint"
+	"bromure/launcher/internal/vm/socket"
 )
 
 // ErrGone means that the supervisor is no longer there.

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"bromure/guest/wire"
-	"bromure/launcher/internal/javatrust"
+	"bromure/launcher/internal/egress/javatrust"
 )
 
 // Where the guest finds the CAs that it must trust.

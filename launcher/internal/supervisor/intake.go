@@ -8,7 +8,7 @@ import (
 
 	"github.com/dustin/go-humanize/english"
 
-	"bromure/launcher/internal/export"
+	"bromure/launcher/internal/supervisor/export"
 	"bromure/sync/change"
 	"bromure/sync/mirror"
 )

@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"bromure/guest/wire"
-	"bromure/launcher/internal/boot"
 	"bromure/launcher/internal/provision"
+	"bromure/launcher/internal/vm/boot"
 )
 
 // keepInterval is short because a parallel run needs a refreshed login before

@@ -5,14 +5,14 @@ import (
 
 	"bromure/guest/wire"
 	"bromure/launcher/internal/egress"
-	"bromure/launcher/record"
+	"bromure/launcher/netlog"
 )
 
 // maxBrowses bounds how many pages a guest can open on the user's screen.
 const maxBrowses = 5
 
 func (s *supervisor) startProxy() (err error) {
-	if s.log, err = record.Open(s.sandbox.Dir); err != nil {
+	if s.log, err = netlog.Open(s.sandbox.Dir); err != nil {
 		return err
 	}
 	s.proxy, err = egress.New(s.begin.Egress, s.log)

@@ -9,8 +9,8 @@ import (
 	"sync/atomic"
 
 	"bromure/guest/wire"
-	"bromure/launcher/internal/link"
-	"bromure/launcher/internal/scrollback"
+	"bromure/launcher/internal/supervisor/scrollback"
+	"bromure/launcher/internal/vm/link"
 )
 
 // backlogLimit is how much of a detached process's latest output is kept.

@@ -8,8 +8,8 @@ import (
 	"testing"
 
 	"bromure/guest/wire"
+	"bromure/launcher/internal/dev/statetest"
 	"bromure/launcher/internal/state"
-	"bromure/launcher/internal/state/statetest"
 )
 
 var must = statetest.Must

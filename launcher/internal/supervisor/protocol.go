@@ -13,11 +13,11 @@ import (
 	"bromure/detect/config"
 	"bromure/detect/host"
 	"bromure/guest/wire"
-	"bromure/launcher/internal/boot"
-	"bromure/launcher/internal/checkpoint"
 	"bromure/launcher/internal/egress"
 	"bromure/launcher/internal/provision"
 	"bromure/launcher/internal/state"
+	"bromure/launcher/internal/state/checkpoint"
+	"bromure/launcher/internal/vm/boot"
 )
 
 // Role is the argument that makes bromure a supervisor.

@@ -9,7 +9,7 @@ import (
 	"slices"
 
 	"bromure/guest/wire"
-	"bromure/launcher/internal/export"
+	"bromure/launcher/internal/supervisor/export"
 )
 
 // A client is one connected command.

@@ -8,9 +8,9 @@ import (
 	"syscall"
 
 	"bromure/guest/wire"
-	"bromure/launcher/internal/child"
-	"bromure/launcher/internal/socket"
 	"bromure/launcher/internal/state"
+	"bromure/launcher/internal/vm/child"
+	"bromure/launcher/internal/vm/socket"
 )
 
 // A Starting supervisor is bringing its VM up, and waits to hear what to run.

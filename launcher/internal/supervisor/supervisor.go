@@ -17,12 +17,12 @@ import (
 	"bromure/detect/host"
 	"bromure/guest/wire"
 	"bromure/launcher/internal/egress"
-	"bromure/launcher/internal/export"
-	"bromure/launcher/internal/link"
-	"bromure/launcher/internal/socket"
 	"bromure/launcher/internal/state"
+	"bromure/launcher/internal/supervisor/export"
 	"bromure/launcher/internal/vm"
-	"bromure/launcher/record"
+	"bromure/launcher/internal/vm/link"
+	"bromure/launcher/internal/vm/socket"
+	"bromure/launcher/netlog"
 	"bromure/sync/mirror"
 )
 
@@ -39,7 +39,7 @@ type supervisor struct {
 	// welcome is what the starting client is told.
 	welcome string
 	proxy   *egress.Proxy
-	log     *record.Writer
+	log     *netlog.Writer
 	events  events
 	// clients counts those that may still be reading the command's last output.
 	clients sync.WaitGroup

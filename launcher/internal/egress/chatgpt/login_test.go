@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"bromure/launcher/internal/egress/chatgpt/chatgpttest"
+	"bromure/launcher/internal/dev/chatgpttest"
 )
 
 func open(t *testing.T, path string, service http.Handler) *Login {

@@ -8,7 +8,7 @@ import (
 
 	"github.com/charmbracelet/x/ansi"
 
-	"bromure/cmd/internal/visible"
+	"bromure/cmd/internal/terminal/visible"
 )
 
 const (

@@ -1,0 +1,272 @@
+// Package conversation keeps an agent's conversations and memory from one run to
+// the next, per repository.
+//
+// The files are opaque: they are chosen by name, size and time, and never
+// parsed. Those of the host's own copy of the agent are read beside them, and
+// never written. Where both have a file, the newer counts.
+package conversation
+
+import (
+	"bufio"
+	"bytes"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"bromure/detect/agent"
+	"bromure/detect/secret"
+	"bromure/launcher/internal/agent/folder"
+	"bromure/launcher/internal/agent/mask"
+)
+
+// The bounds on what is kept for one agent in one repository.
+const (
+	MaxFile       = 256 << 20
+	MaxStore      = 1 << 30
+	MaxFiles      = 5000
+	MaxMemoryFile = 4 << 20
+	MaxMemory     = 16 << 20
+)
+
+const (
+	formatMagic = "bromure conversations "
+	format      = formatMagic + "1\n"
+
+	formatFile   = "format"
+	filesDir     = "files"
+	sandboxesDir = "sandboxes"
+	databaseFile = "database.tar"
+)
+
+// A Store is plain data, so that it can be handed to a supervisor.
+type Store struct {
+	Dir     string
+	Shelves []Shelf
+	// Secrets are taken out of the transcripts and memory that a guest is given.
+	Secrets mask.Values
+}
+
+// A Shelf is a profile's, with its fields filled in and Dir as the guest has it.
+type Shelf struct {
+	agent.Shelf
+	// Host is the folder of the host's own copy, or empty if that is not read.
+	Host string
+}
+
+// Dir returns the folder of a store.
+func Dir(stateDir, repository, agentName string) string {
+	sum := sha256.Sum256([]byte(repository))
+	return filepath.Join(stateDir, "conversations", fmt.Sprintf("%x", sum[:16]), agentName)
+}
+
+// Check refuses a store of a newer format.
+func (s *Store) Check() error {
+	content, err := os.ReadFile(filepath.Join(s.Dir, formatFile))
+	switch {
+	case errors.Is(err, fs.ErrNotExist) || string(content) == format:
+		return nil
+	case err != nil:
+		return err
+	case bytes.HasPrefix(content, []byte(formatMagic)):
+		return fmt.Errorf("%s was written by a newer bromure; upgrade, or delete it to forget those conversations", s.Dir)
+	}
+	return fmt.Errorf("%s is damaged; delete it", filepath.Join(s.Dir, formatFile))
+}
+
+// A file is the copy that counts of one of a shelf's files.
+type file struct {
+	name     string // relative to the guest's home
+	source   string
+	size     int64
+	modified time.Time
+}
+
+func (shelf Shelf) holds(name string) bool {
+	rest, ok := strings.CutPrefix(name, shelf.Dir+"/")
+	return ok && slices.ContainsFunc(shelf.Files, func(pattern string) bool { return doublestar.MatchUnvalidated(pattern, rest) })
+}
+
+func (s *Store) kept(name string) string { return filepath.Join(s.Dir, filesDir, name) }
+
+// tops returns the files, or else the folder, in which the shelf's files are found.
+func (shelf Shelf) tops() []string {
+	if slices.ContainsFunc(shelf.Files, func(pattern string) bool { return strings.ContainsAny(pattern, "*?[{") }) {
+		return []string{"."}
+	}
+	return shelf.Files
+}
+
+func (s *Store) list(shelf Shelf) map[string]file {
+	found := map[string]file{}
+	for _, dir := range []string{shelf.Host, s.kept(shelf.Dir)} {
+		if dir == "" {
+			continue
+		}
+		for _, top := range shelf.tops() {
+			_ = fs.WalkDir(os.DirFS(dir), top, func(rest string, entry fs.DirEntry, err error) error {
+				name := path.Join(shelf.Dir, rest)
+				if err != nil || !entry.Type().IsRegular() || !shelf.holds(name) {
+					return nil
+				}
+				if info, err := entry.Info(); err == nil && !info.ModTime().Before(found[name].modified) {
+					found[name] = file{name, filepath.Join(dir, rest), info.Size(), info.ModTime()}
+				}
+				return nil
+			})
+		}
+	}
+	return found
+}
+
+// marks reports whether a file says that it is this project's.
+func (shelf Shelf) marks(f file) bool {
+	opened, err := os.Open(f.source)
+	if err != nil {
+		return false
+	}
+	defer opened.Close()
+	// A first message with images in it can come before the mark.
+	lines := bufio.NewReader(io.LimitReader(opened, 32<<20))
+	for err == nil {
+		var line []byte
+		// Further down, one project's conversation may quote another's.
+		if line, err = lines.ReadBytes('\n'); bytes.Contains(line, []byte(shelf.MarkKey)) {
+			return bytes.Contains(line, []byte(shelf.Mark))
+		}
+	}
+	return false
+}
+
+// A Conversation is the files that make one up.
+type Conversation struct {
+	ID       string
+	Modified time.Time
+	Size     int64
+	files    []file
+	shelf    Shelf
+}
+
+// idOf returns the UUID in a path, or else the file's name up to its first dot.
+func idOf(name string) string {
+	const length = 36
+	for i := 0; i+length <= len(name); i++ {
+		if agent.IsUUID(name[i : i+length]) {
+			return name[i : i+length]
+		}
+	}
+	id, _, _ := strings.Cut(path.Base(name), ".")
+	return id
+}
+
+func (shelf Shelf) idOf(name string) string { return idOf(strings.TrimPrefix(name, shelf.Dir)) }
+
+// conversations returns all that may be this project's, newest first.
+func (s *Store) conversations() (all []*Conversation) {
+	for _, shelf := range s.Shelves {
+		if shelf.Kind != agent.Transcripts {
+			continue
+		}
+		byID := map[string]*Conversation{}
+		for _, f := range s.list(shelf) {
+			id := shelf.idOf(f.name)
+			if byID[id] == nil {
+				byID[id] = &Conversation{ID: id, shelf: shelf}
+				all = append(all, byID[id])
+			}
+			c := byID[id]
+			if c.files, c.Size = append(c.files, f), c.Size+f.size; f.modified.After(c.Modified) {
+				c.Modified = f.modified
+			}
+		}
+	}
+	slices.SortFunc(all, func(a, b *Conversation) int { return b.Modified.Compare(a.Modified) })
+	return all
+}
+
+func (c *Conversation) belongsHere() bool {
+	return c.shelf.Mark == "" || slices.ContainsFunc(c.files, c.shelf.marks)
+}
+
+// is allows for agents that keep only the start of a UUID in a file's name.
+func (c *Conversation) is(uuid string) bool {
+	return c.ID == uuid || !agent.IsUUID(c.ID) && strings.HasSuffix(c.ID, uuid[:8])
+}
+
+// A Limit bounds a choice of conversations. The first is taken whatever its size.
+type Limit struct {
+	Count int
+	Bytes int64
+}
+
+// Choose returns the conversation with that UUID, if there is one. Only the agent
+// can tell what any other name means, so for that, or none, it returns the newest.
+func (s *Store) Choose(name string, limit Limit) []*Conversation {
+	all := s.conversations()
+	if agent.IsUUID(name) {
+		all, limit = slices.DeleteFunc(all, func(c *Conversation) bool { return !c.is(name) }), Limit{Count: 1}
+	}
+	return first(all, limit)
+}
+
+func first(all []*Conversation, limit Limit) (chosen []*Conversation) {
+	for _, c := range all {
+		if len(chosen) == limit.Count {
+			break
+		}
+		if (chosen == nil || c.Size <= limit.Bytes) && c.belongsHere() {
+			chosen, limit.Bytes = append(chosen, c), limit.Bytes-c.Size
+		}
+	}
+	return chosen
+}
+
+// Sandbox returns the id of the sandbox that last added to the conversation
+// which is wished for, or "" if that is not known.
+func (s *Store) Sandbox(wish agent.Wish) string {
+	if wish.Kind == agent.Named && !agent.IsUUID(wish.Name) {
+		return ""
+	}
+	if chosen := s.Choose(wish.Name, Limit{Count: 1}); len(chosen) > 0 {
+		return s.owner(chosen[0].ID)
+	}
+	if wish.Kind == agent.Named {
+		return ""
+	}
+	return s.owner(databaseFile)
+}
+
+func (s *Store) owner(id string) string {
+	sandbox, _ := os.ReadFile(s.sandboxFile(id))
+	return string(sandbox)
+}
+
+func (s *Store) sandboxFile(id string) string {
+	sum := sha256.Sum256([]byte(id))
+	return filepath.Join(s.Dir, sandboxesDir, fmt.Sprintf("%x", sum[:16]))
+}
+
+// Memory returns the content of the memory shelves, by path from the guest's home.
+func (s *Store) Memory() map[string][]byte {
+	memory, room := map[string][]byte{}, MaxMemory
+	for _, shelf := range s.Shelves {
+		if shelf.Kind != agent.Memory {
+			continue
+		}
+		for name, f := range s.list(shelf) {
+			if content, err := folder.Read(f.source, MaxMemoryFile); err == nil && len(content) <= room && len(memory) < MaxFiles {
+				memory[name], room = secret.Redact(s.Secrets.From(content)), room-len(content)
+			}
+		}
+	}
+	return memory
+}

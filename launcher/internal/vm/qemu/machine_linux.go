@@ -1,0 +1,176 @@
+package qemu
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"bromure/launcher/internal/vm"
+	"bromure/launcher/internal/vm/child"
+	"bromure/launcher/internal/vm/socket"
+)
+
+var errClosed = errors.New("the VM was stopped")
+
+// A machine is one QEMU process, with the server of its share.
+type machine struct {
+	spec          vm.Spec
+	memory        *os.File
+	control, bulk net.Conn
+	monitor       *monitor
+	console       vm.Tail
+	complaints    vm.Tail
+
+	// life is cancelled with the first reason for the VM's end.
+	life context.Context
+	end  context.CancelCauseFunc
+	// parts counts what has yet to be cleaned up after that.
+	parts sync.WaitGroup
+}
+
+func newMachine(spec vm.Spec) (*machine, error) {
+	if len(spec.Layers) > vm.MaxLayers {
+		return nil, fmt.Errorf("a VM takes at most %d layers", vm.MaxLayers)
+	}
+	// A file in /dev/shm would kill QEMU wherever that is small.
+	fd, err := unix.MemfdCreate("guest-memory", unix.MFD_CLOEXEC)
+	if err != nil {
+		return nil, fmt.Errorf("make the guest's memory: %w", err)
+	}
+	m := &machine{spec: spec, memory: os.NewFile(uintptr(fd), "guest-memory")}
+	if err := m.memory.Truncate(spec.Memory); err != nil {
+		m.memory.Close()
+		return nil, err
+	}
+	m.life, m.end = context.WithCancelCause(context.Background())
+	m.atEnd(func() { m.memory.Close() })
+	return m, nil
+}
+
+func (m *machine) atEnd(cleanUp func()) {
+	m.parts.Go(func() {
+		<-m.life.Done()
+		cleanUp()
+	})
+}
+
+// guard runs steps that wait on QEMU. If they fail or ctx ends, so does the VM.
+func (m *machine) guard(ctx context.Context, steps func() error) error {
+	stop := context.AfterFunc(ctx, func() { m.end(context.Cause(ctx)) })
+	err := steps()
+	if stop() && err == nil {
+		return nil
+	}
+	if m.monitor != nil {
+		// A broken connection is better explained by QEMU's last words.
+		select {
+		case <-m.life.Done():
+		case <-time.After(200 * time.Millisecond):
+		}
+	}
+	m.end(err)
+	m.parts.Wait()
+	return m.Err()
+}
+
+func (m *machine) launch(program string, purpose purpose) error {
+	var line commandLine
+	defer line.close()
+	var ours [3]net.Conn
+	var theirs [3]*os.File
+	for i := range ours {
+		var err error
+		if ours[i], theirs[i], err = socket.Pair(); err != nil {
+			return err
+		}
+		m.atEnd(func() { ours[i].Close() })
+	}
+	m.control, m.bulk = ours[1], ours[2]
+	line.addPlatform(m.spec.Shape, m.memory)
+	line.addKernel(m.spec.Shape, purpose)
+	line.addLanes(theirs[0], theirs[1], theirs[2])
+	line.addDisks(m.spec, purpose)
+	if purpose != booting {
+		line.addSharePort()
+	}
+	if purpose == restoring {
+		line.add("-incoming", "defer")
+	} else if m.spec.Share != nil {
+		line.addShare()
+	}
+	monitor, listener, err := openMonitor(filepath.Join(m.spec.Dir, "qmp.sock"))
+	if err != nil {
+		return err
+	}
+	line.add("-chardev", "socket,id=qmp,server=on,wait=off,fd="+line.hand(listener), "-mon", "chardev=qmp,mode=control")
+
+	var process *child.Tied
+	if err = line.err; err == nil {
+		cmd := exec.Command(program, line.args...)
+		cmd.Dir, cmd.Env, cmd.ExtraFiles, cmd.Stderr = m.spec.Dir, []string{}, line.files, &m.complaints
+		process, err = child.StartTied(cmd)
+	}
+	if err != nil {
+		_ = monitor.Disconnect()
+		return fmt.Errorf("start QEMU: %w", err)
+	}
+	m.monitor = monitor
+	consoleRead := make(chan struct{})
+	go func() {
+		_, _ = io.Copy(&m.console, ours[0])
+		close(consoleRead)
+	}()
+	go func() {
+		<-process.Done()
+		<-consoleRead
+		m.end(m.explainExit(process.Outcome()))
+	}()
+	m.atEnd(process.Kill)
+	return nil
+}
+
+func (m *machine) explainExit(outcome string) error {
+	if outcome != "exit status 0" {
+		return ended("QEMU", outcome, m.complaints.Line())
+	}
+	return vm.ShutDown(&m.console)
+}
+
+func ended(process, outcome, lastWords string) error {
+	return errors.New(strings.TrimSuffix(fmt.Sprintf("%s ended (%s): %s", process, outcome, lastWords), ": "))
+}
+
+// watch ends the VM when the host's disk is full. QEMU pauses instead of failing
+// the guest's write, so the sandbox's disk is left as a power cut would leave it.
+// The share does not survive a pause, or the VM could wait for space.
+func (m *machine) watch() {
+	events, _ := m.monitor.Events(m.life)
+	go func() {
+		for event := range events {
+			if event.Event == "BLOCK_IO_ERROR" && event.Data["action"] == "stop" {
+				m.end(errors.New("the host's disk is full, so the VM was stopped; free some space"))
+			}
+		}
+		_ = m.monitor.Disconnect()
+	}()
+}
+
+func (m *machine) Lanes() (control, bulk net.Conn) { return m.control, m.bulk }
+func (m *machine) Done() <-chan struct{}           { return m.life.Done() }
+func (m *machine) Err() error                      { return context.Cause(m.life) }
+
+func (m *machine) Close() error {
+	m.end(errClosed)
+	m.parts.Wait()
+	return nil
+}
