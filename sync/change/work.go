@@ -15,7 +15,7 @@ import (
 // reads the list again if it finds any.
 func (x *export) findWork() error {
 	x.work, x.fetched = map[string]bool{}, map[string]Node{}
-	for _, find := range []func(output []*delta.Entry) (bool, error){x.findRepositories, x.askGit, x.findMoves} {
+	for _, find := range []func(output []*delta.Entry) (bool, error){x.findRepositories, x.askGit, x.findEarlierWork, x.findMoves} {
 		var output []*delta.Entry
 		for i := range x.result.Entries {
 			if e := &x.result.Entries[i]; e.Ignored && e.Never == "" && (e.Group == "" || e.Group == e.Path) {
@@ -107,7 +107,39 @@ func (x *export) editedRules() map[string]string {
 	return edited
 }
 
-// findMoves finds the output that is content of the project under a new name.
+// earlierWork returns the files that the previous export had as new work, and this one does not.
+func (x *export) earlierWork() (places []delta.Place) {
+	var still map[string]bool
+	for i := range x.previous.Result.Entries {
+		e := &x.previous.Result.Entries[i]
+		if e.Ignored || e.Never != "" || e.Withheld || e.Node.Type != File || e.Lower.Type != Absent || x.store.lower.Installed(e.Path) {
+			continue
+		}
+		if still == nil {
+			still = map[string]bool{}
+			for _, now := range x.result.Entries {
+				still[now.Path] = !now.Ignored
+			}
+		}
+		if accepted, _ := x.previous.Base(e.Path); !still[e.Path] && accepted.Node.Type == Absent {
+			places = append(places, delta.Place{Path: e.Path, Node: &e.Node})
+		}
+	}
+	return places
+}
+
+// findEarlierWork keeps as work what has been pending under a name that the mirror's rules ignore.
+func (x *export) findEarlierWork([]*delta.Entry) (found bool, err error) {
+	for _, place := range x.earlierWork() {
+		if x.store.lower.Ignored(place.Path, false) {
+			x.markWork(place.Path)
+			found = true
+		}
+	}
+	return found, nil
+}
+
+// findMoves finds the output that is content of the project, or pending work, under a new name.
 func (x *export) findMoves(output []*delta.Entry) (found bool, err error) {
 	set := x.previous.With(x.result)
 	changes := set.Changes()
@@ -122,7 +154,7 @@ func (x *export) findMoves(output []*delta.Entry) (found bool, err error) {
 			elsewhere = append(elsewhere, place)
 		}
 	}
-	var left []delta.Place
+	left := x.earlierWork()
 	finder := set.NewMoveFinder().Thorough()
 	for i := range changes {
 		c := &changes[i]

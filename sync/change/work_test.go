@@ -62,3 +62,18 @@ func TestAnExportIsStoredOnlyOnceTheDiskIsDurable(t *testing.T) {
 	}
 	wantChanges(t, store, "added a")
 }
+
+func TestPendingWorkThatMovesToAnIgnoredNameStaysWork(t *testing.T) {
+	store, text := newStore(t, nil), strings.Repeat("a line of the agent's own\n", 20)
+	for _, guest := range []tree{
+		{"notes.txt": file(text)},
+		{"out/notes.txt": file(text + "more\n"), "out/built": file("b")},
+		{"out/notes.txt": file("rewritten\n"), "out/built": file("b")},
+	} {
+		export(t, store, treetest.Items(nil, guest), guest)
+		if ignored := ignoredPaths(t, store); slices.Contains(ignored, "out") || slices.Contains(ignored, "out/notes.txt") {
+			t.Errorf("%q are ignored output", ignored)
+		}
+	}
+	treetest.Equal(t, "ignored", ignoredPaths(t, store), []string{"out/built"})
+}

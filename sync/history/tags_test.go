@@ -23,7 +23,7 @@ func TestACommitUnderAnyRefIsPending(t *testing.T) {
 func TestWhatWasFetchedIsNotTheAgents(t *testing.T) {
 	w := newWorld(t, oneCommit)
 	w.guest(`git clone -q . ../upstream; (cd ../upstream; save b upstream; git tag -am v2 v2)
-		git remote add origin ../upstream; git fetch -q origin`)
+		git remote add origin ../upstream; git fetch -q origin; git remote set-url origin https://example.com/upstream`)
 	equal(t, w.collect().Pending(), false)
 	w.guest("git tag mine")
 	equal(t, len(w.collect().Tags()), 1)

@@ -121,7 +121,7 @@ func TestAWorktreeThatCannotBeReadKeepsWhatWasStored(t *testing.T) {
 	broken.View += "-missing"
 	pending, problems := w.collect(broken)
 	treetest.Equal(t, "pending", pending, []string{"feat: modified a"})
-	if len(problems) != 1 || !strings.Contains(problems[0], "stays in the sandbox") {
+	if len(problems) != 1 || !strings.Contains(problems[0], "cannot come home") {
 		t.Errorf("the problems are %q", problems)
 	}
 
