@@ -115,11 +115,13 @@ func openTerminal(user wire.User) (ours, theirs *os.File, err error) {
 	return os.NewFile(uintptr(fd), "terminal"), theirs, nil
 }
 
+var errNoFolder = errors.New("the folder is not in the sandbox")
+
 // spawn runs inside the command's namespace.
 func (p *process) spawn(reaper *reaper, request wire.Exec, user wire.User, streams []*os.File) error {
 	dir := cmp.Or(request.Dir, "/")
 	if _, err := os.Stat(dir); err != nil {
-		return fmt.Errorf("the folder %s is not in the sandbox; start from another, or mirror it with --include", dir)
+		return errNoFolder
 	}
 	path, err := findCommand(request.Args[0], dir, request.Env)
 	if err != nil {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"syscall"
 
 	"golang.org/x/sys/unix"
 
@@ -46,6 +47,11 @@ func (s *server) answer(stream *wire.Stream) {
 		reply.Error = err.Error()
 		if unrunnable, ok := errors.AsType[*commandError](err); ok {
 			reply.Status = unrunnable.status
+		}
+		if errors.Is(err, errNoFolder) {
+			reply.Fault = wire.FaultMissing
+		} else if errors.Is(err, syscall.ENOSPC) {
+			reply.Fault = wire.FaultFull
 		}
 	}
 	_ = wire.WriteMessage(stream, reply)

@@ -25,55 +25,26 @@ type CapabilityChanges struct {
 	snapshots []*capability.Snapshot
 }
 
-// Error lets a run that nobody could be asked about fail with its changes.
+// Error lets a start fail with its changes. Give them to [Launcher.ApproveCapabilities], and start again.
 func (c *CapabilityChanges) Error() string {
 	return strings.Join(c.Paths, ", ") + " changed since the agent last got it; `bromure trust` shows the change and approves it"
 }
 
-// pinStores returns where a repository's own files are pinned, and where capability folders are.
-func (l *Launcher) pinStores(p project.Project) [2]capability.Store {
-	return [2]capability.Store{capability.ForRepository(l.dirs.State, p.Repository()), capability.ForFolders(l.dirs.State)}
+// pins are where a repository's own files are pinned, and where capability folders are.
+func (l *Launcher) pins(p project.Project) capability.Pins {
+	return capability.OpenPins(l.dirs.State, p.Repository())
 }
 
-// byStore sorts snapshots as pinStores does.
-func byStore(snapshots []*capability.Snapshot) (sorted [2][]*capability.Snapshot) {
-	for _, snapshot := range snapshots {
-		i := 0
-		if filepath.IsAbs(snapshot.Path) {
-			i = 1
-		}
-		sorted[i] = append(sorted[i], snapshot)
+func describeChanges(changed []capability.Change) (changes CapabilityChanges) {
+	for _, change := range changed {
+		changes.Paths = append(changes.Paths, change.Path)
+		changes.Diff += change.Diff
+		changes.snapshots = append(changes.snapshots, change.Snapshot)
 	}
-	return sorted
+	return changes
 }
 
-func (l *Launcher) comparePins(p project.Project, snapshots []*capability.Snapshot) (unseen []*capability.Snapshot, changes CapabilityChanges, err error) {
-	sorted := byStore(snapshots)
-	for i, store := range l.pinStores(p) {
-		fresh, changed, err := store.Check(sorted[i])
-		if err != nil {
-			return nil, CapabilityChanges{}, err
-		}
-		unseen = append(unseen, fresh...)
-		for _, change := range changed {
-			changes.Paths, changes.snapshots = append(changes.Paths, change.Path), append(changes.snapshots, change.Snapshot)
-			changes.Diff += change.Diff
-		}
-	}
-	return unseen, changes, nil
-}
-
-func (l *Launcher) pin(p project.Project, snapshots []*capability.Snapshot) error {
-	sorted := byStore(snapshots)
-	for i, store := range l.pinStores(p) {
-		if err := store.Approve(sorted[i]...); err != nil {
-			return fmt.Errorf("cannot pin the agent's capabilities: %w", err)
-		}
-	}
-	return nil
-}
-
-func capabilitySubjects(run Run, profile *agent.Profile) (subjects []capability.Subject, err error) {
+func capabilitySubjects(p project.Project, profile *agent.Profile, folders []string) (subjects []capability.Subject, err error) {
 	if profile != nil {
 		for _, name := range profile.Personal.Pinned {
 			subject := capability.Subject{Path: name}
@@ -83,15 +54,15 @@ func capabilitySubjects(run Run, profile *agent.Profile) (subjects []capability.
 			subjects = append(subjects, subject)
 		}
 	}
-	for _, name := range run.Config.Capabilities {
+	for _, name := range folders {
 		if rest, ok := strings.CutPrefix(name, "~/"); ok {
-			name = filepath.Join(run.Project.Home, rest)
+			name = filepath.Join(p.Home, rest)
 		}
 		dir, err := filepath.Abs(name)
 		if info, statErr := os.Stat(dir); err != nil || statErr != nil || !info.IsDir() {
 			return nil, &UsageError{fmt.Sprintf("%s is not a folder; give --capabilities a folder of skills or plugins", name)}
 		}
-		if resolved, _ := filepath.EvalSymlinks(dir); folder.Holds(resolved, run.Project.Home) {
+		if resolved, _ := filepath.EvalSymlinks(dir); folder.Holds(resolved, p.Home) {
 			return nil, &UsageError{fmt.Sprintf("%s holds your home folder; give --capabilities a folder of skills or plugins", name)}
 		}
 		if !slices.ContainsFunc(subjects, func(s capability.Subject) bool { return s.Path == dir }) {
@@ -101,41 +72,29 @@ func capabilitySubjects(run Run, profile *agent.Profile) (subjects []capability.
 	return subjects, nil
 }
 
-// checkCapabilities pins what is new, and has the user approve what has changed.
-// It returns all that it read.
-func (l *Launcher) checkCapabilities(run Run, profile *agent.Profile) ([]*capability.Snapshot, error) {
-	subjects, err := capabilitySubjects(run, profile)
+// checkCapabilities pins what is new, and fails with what has changed. It returns
+// all that it read: the project's own files, and the capability folders.
+func (l *Launcher) checkCapabilities(p project.Project, profile *agent.Profile, dirs []string) (files, folders []*capability.Snapshot, err error) {
+	subjects, err := capabilitySubjects(p, profile, dirs)
 	if err != nil || len(subjects) == 0 {
-		return nil, err
+		return nil, nil, err
 	}
-	var snapshots []*capability.Snapshot
-	for _, subject := range subjects {
-		snapshot, err := capability.Take(run.Project.Root, subject)
-		if err != nil {
-			return nil, err
-		}
-		snapshots = append(snapshots, snapshot)
-	}
-	unseen, changes, err := l.comparePins(run.Project, snapshots)
+	snapshots, err := capability.TakeAll(p.Root, subjects)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	if len(changes.Paths) > 0 {
-		approved := false
-		if run.Approve != nil {
-			if approved, err = run.Approve(changes); err != nil {
-				return nil, err
-			}
-		}
-		if !approved {
-			return nil, &changes
-		}
+	fresh, changed, err := l.pins(p).Check(snapshots)
+	if err != nil {
+		return nil, nil, err
 	}
-	if err := l.pin(run.Project, slices.Concat(unseen, changes.snapshots)); err != nil {
-		return nil, err
+	if len(changed) > 0 {
+		return nil, nil, new(describeChanges(changed))
+	}
+	if err := l.pins(p).Approve(fresh); err != nil {
+		return nil, nil, err
 	}
 	var first []string
-	for _, snapshot := range unseen {
+	for _, snapshot := range fresh {
 		if !snapshot.Empty() {
 			first = append(first, snapshot.Path)
 		}
@@ -143,47 +102,37 @@ func (l *Launcher) checkCapabilities(run Run, profile *agent.Profile) ([]*capabi
 	if len(first) > 0 {
 		l.notice("pinned " + strings.Join(first, ", ") + " as first seen; a change will be shown before the agent gets it")
 	}
-	return snapshots, nil
+	files, folders = capability.Split(snapshots)
+	return files, folders, nil
 }
 
-// pinned reads again all that has a pin and that keep wants.
-func (l *Launcher) pinned(p project.Project, keep func(capability.Subject) bool) (snapshots []*capability.Snapshot, err error) {
-	for _, store := range l.pinStores(p) {
-		subjects, err := store.Subjects()
-		if err != nil {
-			return nil, err
-		}
-		for _, subject := range subjects {
-			if !keep(subject) {
-				continue
-			}
-			snapshot, err := capability.Take(p.Root, subject)
-			if err != nil {
-				return nil, err
-			}
-			snapshots = append(snapshots, snapshot)
-		}
+// pinned reads again all that has a pin, less the capability folders that skip names.
+func (l *Launcher) pinned(p project.Project, skip func(dir string) bool) ([]*capability.Snapshot, error) {
+	subjects, err := l.pins(p).Subjects()
+	if err != nil {
+		return nil, err
 	}
-	return snapshots, nil
+	subjects = slices.DeleteFunc(subjects, func(s capability.Subject) bool { return s.IsFolder() && skip(s.Path) })
+	return capability.TakeAll(p.Root, subjects)
 }
 
 // CapabilityChanges returns what has changed in the project's own skills, hooks
 // and MCP config, and in any capability folder, since it was pinned.
 func (l *Launcher) CapabilityChanges(p project.Project) (CapabilityChanges, error) {
-	snapshots, err := l.pinned(p, func(subject capability.Subject) bool {
-		_, err := os.Stat(subject.Path)
-		return !filepath.IsAbs(subject.Path) || err == nil
+	snapshots, err := l.pinned(p, func(dir string) bool {
+		_, gone := os.Stat(dir)
+		return gone != nil
 	})
 	if err != nil {
 		return CapabilityChanges{}, err
 	}
-	_, changes, err := l.comparePins(p, snapshots)
-	return changes, err
+	_, changed, err := l.pins(p).Check(snapshots)
+	return describeChanges(changed), err
 }
 
 // ApproveCapabilities pins the very content that the user was shown.
 func (l *Launcher) ApproveCapabilities(p project.Project, shown CapabilityChanges) error {
-	return l.pin(p, shown.snapshots)
+	return l.pins(p).Approve(shown.snapshots)
 }
 
 // approvingApplied makes what an apply writes count as approved, since the user
@@ -191,20 +140,13 @@ func (l *Launcher) ApproveCapabilities(p project.Project, shown CapabilityChange
 func (s *Sandbox) approvingApplied(options apply.Options) apply.Options {
 	l, p := s.launcher, s.Project()
 	options.Watch = func() (done func() error) {
-		snapshots, err := l.pinned(p, func(subject capability.Subject) bool {
-			dir, _ := filepath.EvalSymlinks(subject.Path)
-			return !filepath.IsAbs(subject.Path) || folder.Holds(p.Root, dir)
+		snapshots, err := l.pinned(p, func(dir string) bool {
+			resolved, _ := filepath.EvalSymlinks(dir) // one that is gone is outside the project
+			return !folder.Holds(p.Root, resolved)
 		})
 		return func() error {
-			sorted := byStore(snapshots)
-			for i, store := range l.pinStores(p) {
-				for _, before := range sorted[i] {
-					after, takeErr := capability.Take(p.Root, before.Subject)
-					if takeErr == nil {
-						takeErr = store.Advance(before, after)
-					}
-					err = errors.Join(err, takeErr)
-				}
+			for _, before := range snapshots {
+				err = errors.Join(err, l.pins(p).Advance(p.Root, before))
 			}
 			return err
 		}

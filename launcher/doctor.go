@@ -66,21 +66,21 @@ func (l *Launcher) Diagnose(ctx context.Context, p project.Project, report func(
 	if !check("hypervisor", Failing, hypervisor, err) {
 		return
 	}
-	plan, err := boot.Prepare(ctx, options)
-	if !check("image", Failing, plan.ImageID, err) {
+	template, err := boot.Prepare(ctx, options)
+	if !check("image", Failing, template.ImageID, err) {
 		return
 	}
 	switch {
-	case plan.WhyEmulated != "":
-		report(Finding{"acceleration", Warning, "VMs are emulated, which is slower: " + plan.WhyEmulated})
-	case plan.Shape.Emulated:
+	case template.WhyEmulated != "":
+		report(Finding{"acceleration", Warning, "VMs are emulated, which is slower: " + template.WhyEmulated})
+	case template.Shape.Emulated:
 		report(Finding{"acceleration", Healthy, "emulation, as the config asks"})
 	default:
 		report(Finding{"acceleration", Healthy, "a guest boots with the processor's help"})
 	}
 	began := time.Now()
-	err = boot.Try(ctx, options, plan)
-	check("vm", Failing, fmt.Sprintf("%d CPUs and %s ran a command in %s", plan.Shape.CPUs, config.Size(plan.Shape.Memory), time.Since(began).Round(10*time.Millisecond)), err)
+	err = boot.Try(ctx, options, template)
+	check("vm", Failing, fmt.Sprintf("%d CPUs and %s ran a command in %s", template.Shape.CPUs, config.Size(template.Shape.Memory), time.Since(began).Round(10*time.Millisecond)), err)
 	for _, dir := range [][2]string{{"cache", l.dirs.Cache}, {"state", l.dirs.State}} {
 		detail, err := describeSpace(dir[1])
 		check(dir[0], Warning, detail, err)
@@ -116,6 +116,6 @@ func (l *Launcher) BuildImage(ctx context.Context, rebuild bool) (string, error)
 	}
 	options := l.bootOptions(settings)
 	options.RebuildImage = rebuild
-	plan, err := boot.Prepare(ctx, options)
-	return plan.ImageID, err
+	template, err := boot.Prepare(ctx, options)
+	return template.ImageID, err
 }

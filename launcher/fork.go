@@ -8,7 +8,6 @@ import (
 	"strconv"
 	"time"
 
-	"bromure/launcher/internal/cache/download"
 	"bromure/launcher/internal/state"
 	"bromure/launcher/internal/state/checkpoint"
 	"bromure/launcher/internal/supervisor"
@@ -26,11 +25,7 @@ func (s *Sandbox) Checkpoint(ctx context.Context, name string) (Checkpoint, erro
 	if _, err := strconv.Atoi(name); err == nil {
 		return Checkpoint{}, &UsageError{name + " would be taken for a checkpoint's number; put a letter in the name"}
 	}
-	if progress := s.launcher.Progress; progress != nil {
-		const step = "saving a checkpoint"
-		progress(step, 0, 0)
-		defer progress(step, 1, 1)
-	}
+	defer s.launcher.step("saving a checkpoint")()
 	for {
 		lock, err := s.acquireStopped(ctx)
 		if err == nil {
@@ -89,52 +84,58 @@ func (s *Sandbox) Fork(ctx context.Context, from string, how Resumption) (*Sandb
 	if err := l.checkName(how.Name); err != nil {
 		return nil, nil, err
 	}
-	if err := s.checkResumption(how); err != nil {
+	request, cleared, err := s.clearResumption(how)
+	if err != nil {
 		return nil, nil, err
 	}
 	point, err := s.findCheckpoint(ctx, from)
 	if err != nil {
 		return nil, nil, err
 	}
-	stored, lock, err := state.Create(l.dirs.State)
+	fork, lock, err := l.create(how.Name)
 	if err != nil {
-		return nil, nil, download.Explain(err, l.dirs.State)
-	}
-	defer lock.Close()
-	if err := l.claimName(stored, how.Name); err != nil {
 		return nil, nil, err
 	}
-	parent := s.stored.Record
-	stored.Parent, stored.Mirror, stored.Hide = parent.ID, parent.Mirror, parent.Hide
-	stored.Project, stored.Command, stored.Agent, stored.Flags = parent.Project, parent.Command, parent.Agent, parent.Flags
-	stored.Machine, stored.Layers, stored.Ran = parent.Machine, parent.Layers, new(time.Duration)
-	if len(how.Args) > 0 {
-		stored.Command = how.Args
+	defer lock.Close()
+	if err := s.copyTo(ctx, fork.stored, point, how.Args); err != nil {
+		return nil, nil, errors.Join(err, fork.stored.Remove())
 	}
-	// The parent may be using the host's side of its published ports.
-	stored.Flags = slices.DeleteFunc(slices.Clone(stored.Flags), func(f Flag) bool { return f.Name == "publish" })
-	if err = mirror.Pin(ctx, stored.MirrorDir(), stored.ID); err == nil {
-		if err = checkpoint.Restore(ctx, s.stored, point.Number, stored); err == nil {
-			err = stored.Save()
-		}
-	}
-	if stored.MovedTo = s.stored.MovedTo; err == nil && stored.MovedTo != nil {
-		err = stored.SaveDestination()
-	}
-	if err != nil {
-		return nil, nil, errors.Join(err, stored.Remove())
-	}
-	fork := l.wrap(stored)
 	how.AsIs = true
-	client, err := fork.resume(ctx, how, lock)
+	client, err := fork.resume(ctx, lock, how, request, cleared)
 	if err == nil {
 		return fork, client, nil
 	}
 	// After these the command may have run, and done work.
 	if ctx.Err() == nil && !errors.Is(err, supervisor.ErrGone) {
-		_ = stored.Remove()
+		err = errors.Join(err, fork.stored.Remove())
 	}
 	return nil, nil, err
+}
+
+// copyTo gives a new sandbox this one's record, and its files as they were at a checkpoint.
+func (s *Sandbox) copyTo(ctx context.Context, stored *state.Sandbox, point Checkpoint, args []string) error {
+	parent := s.stored.Record
+	stored.Parent, stored.Mirror, stored.Hide = parent.ID, parent.Mirror, parent.Hide
+	stored.Project, stored.Command, stored.Agent, stored.Flags = parent.Project, parent.Command, parent.Agent, parent.Flags
+	stored.Machine, stored.Layers, stored.Ran = parent.Machine, parent.Layers, new(time.Duration)
+	if len(args) > 0 {
+		stored.Command = args
+	}
+	// The parent may be using the host's side of its published ports.
+	stored.Flags = slices.DeleteFunc(slices.Clone(stored.Flags), func(f Flag) bool { return f.Name == "publish" })
+	if err := mirror.Lease(ctx, stored.MirrorDir(), stored.ID); err != nil {
+		return err
+	}
+	if err := checkpoint.Restore(ctx, s.stored, point.Number, stored); err != nil {
+		return err
+	}
+	if err := stored.Save(); err != nil {
+		return err
+	}
+	if stored.MovedTo = s.stored.MovedTo; stored.MovedTo != nil {
+		return stored.SaveDestination()
+	}
+	return nil
 }
 
 // SameBase reports whether two sandboxes started from the same copy of a project.

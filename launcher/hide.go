@@ -6,24 +6,11 @@ import (
 	"strings"
 )
 
-// hidden is what the sandbox began with. An older record has only what was typed.
-func (s *Sandbox) hidden() (patterns []string) {
-	if len(s.stored.Hide) > 0 {
-		return s.stored.Hide
-	}
-	for _, flag := range s.stored.Flags {
-		if flag.Name == "hide" {
-			patterns = append(patterns, flag.Value)
-		}
-	}
-	return patterns
-}
-
 // checkHide refuses a run whose settings hide what the sandbox may already hold.
-func (s *Sandbox) checkHide(run Run) error {
-	before := s.hidden()
-	added := hiddenBeyond(before, run.Config.Hide)
-	for _, flag := range run.Flags {
+func (s *Sandbox) checkHide(request Request) error {
+	before := s.stored.Hide
+	added := hiddenBeyond(before, request.Config.Hide)
+	for _, flag := range request.Flags {
 		if flag.Name == "hide" && !slices.Contains(before, flag.Value) {
 			added = append(added, flag.Value)
 		}
@@ -57,5 +44,5 @@ func isException(pattern string) bool { return strings.HasPrefix(pattern, "!") }
 // hiding is what to keep out of the host's edits: all that was hidden at the
 // start, whatever the settings say by now, and all that they have added.
 func (s *Sandbox) hiding(now []string) []string {
-	return slices.Concat(s.hidden(), hiddenBeyond(s.hidden(), now))
+	return slices.Concat(s.stored.Hide, hiddenBeyond(s.stored.Hide, now))
 }

@@ -1,17 +1,15 @@
-// Package launcher starts sandboxes, and finds and opens them again.
-//
-// A sandbox is one run with its state on disk. While it runs, a supervisor
-// process owns its VM. That process is this same program, so main must begin by
-// calling [RunHelper].
 package launcher
 
 import (
 	"fmt"
 	"os"
+	"path"
 
 	"bromure/detect/config"
 	"bromure/detect/host"
+	"bromure/launcher/internal/disk/agentpkg"
 	"bromure/launcher/internal/egress/issuer"
+	"bromure/launcher/internal/plan/provision"
 	"bromure/launcher/internal/supervisor"
 	"bromure/launcher/internal/vm/boot"
 )
@@ -50,6 +48,25 @@ func (l *Launcher) notice(lines ...string) {
 	}
 }
 
+func (l *Launcher) progress(step string, done, total int64) {
+	if l.Progress != nil {
+		l.Progress(step, done, total)
+	}
+}
+
+// step shows a step of unknown length until finish is called.
+func (l *Launcher) step(name string) (finish func()) {
+	l.progress(name, 0, 0)
+	return func() { l.progress(name, 1, 1) }
+}
+
+// ToolPath is where a Service's Tool is in the guest.
+func ToolPath(tool string) string { return path.Join(provision.AgentMount, "bin", tool) }
+
+// Probing reports whether this process was started, through a wrapper that has
+// an agent's name, only to learn that agent's version. It should then exit.
+func Probing() bool { return agentpkg.Probing() }
+
 func (l *Launcher) bootOptions(settings config.Config) boot.Options {
 	return boot.Options{
 		Dirs: l.dirs, Program: l.Program, Progress: l.Progress,
@@ -80,3 +97,8 @@ func RunHelper() {
 		os.Exit(0)
 	}
 }
+
+// A UsageError is a mistake in what was asked for.
+type UsageError struct{ Reason string }
+
+func (e *UsageError) Error() string { return e.Reason }

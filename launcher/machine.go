@@ -53,12 +53,12 @@ func (l *Launcher) CheckMirrored(ctx context.Context, p project.Project, setting
 	if err := l.FinishApply(ctx, p); err != nil {
 		return err
 	}
-	pin := fmt.Sprintf("check-%d", os.Getpid())
-	now, err := l.refreshMirror(ctx, p, settings, pin)
+	lease := fmt.Sprintf("check-%d", os.Getpid())
+	now, err := l.refreshMirror(ctx, p, settings, lease)
 	if err != nil {
 		return err
 	}
-	defer func() { _ = mirror.Release(now.Dir, pin) }()
+	defer now.Release(lease)
 	root, err := filepath.EvalSymlinks(p.Root)
 	if err != nil {
 		return err

@@ -1,12 +1,12 @@
 package launcher
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
 	"slices"
-	"strings"
 	"time"
 
 	"bromure/detect/agent"
@@ -14,13 +14,12 @@ import (
 	"bromure/guest/wire"
 	"bromure/launcher/internal/state"
 	"bromure/launcher/internal/supervisor"
-	"bromure/sync/mirror"
 )
 
-// A Resumption is a Run in a sandbox that has run before. Its Project and Name
+// A Resumption is a Request in a sandbox that has run before. Its Project and Name
 // are the sandbox's own, and without Args it runs the sandbox's own command.
 type Resumption struct {
-	Run
+	Request
 	// Prompt is the next thing to say to the sandbox's own agent.
 	Prompt string
 	// Fresh starts a new conversation instead of continuing the latest.
@@ -81,7 +80,11 @@ func (s *Sandbox) Resume(ctx context.Context, how Resumption) (*Client, error) {
 		return nil, err
 	}
 	defer lock.Close()
-	return s.resume(ctx, how, lock)
+	request, cleared, err := s.clearResumption(how)
+	if err != nil {
+		return nil, err
+	}
+	return s.resume(ctx, lock, how, request, cleared)
 }
 
 var errRunning = errors.New("the sandbox is running")
@@ -109,58 +112,30 @@ func (s *Sandbox) checkDisk() error {
 	return nil
 }
 
-// checkResumption refuses what the sandbox cannot do as asked.
-func (s *Sandbox) checkResumption(how Resumption) error {
+// clearResumption refuses what the sandbox cannot do as asked, and otherwise returns the whole request.
+func (s *Sandbox) clearResumption(how Resumption) (Request, clearance, error) {
 	if client := s.Served(); client != "" && len(how.Args) == 0 {
-		return &UsageError{fmt.Sprintf("sandbox %s served an %s client, and has no command of its own; name one after --, as in `-- sh`", s.Label(), client)}
+		return Request{}, clearance{}, &UsageError{fmt.Sprintf("sandbox %s served an %s client, and has no command of its own; name one after --, as in `-- sh`", s.Label(), client)}
 	}
-	return s.checkHide(how.Run)
+	if err := cmp.Or(s.checkDisk(), s.checkHide(how.Request)); err != nil {
+		return Request{}, clearance{}, err
+	}
+	request := how.Request
+	request.Project, request.Args = s.stored.Project, s.nextArgs(how)
+	request.Config.Hide = s.hiding(request.Config.Hide)
+	cleared, err := s.launcher.clear(request)
+	return request, cleared, err
 }
 
-func (s *Sandbox) resume(ctx context.Context, how Resumption, lock *state.Lock) (*Client, error) {
-	l, run := s.launcher, how.Run
-	if err := errors.Join(s.checkDisk(), supervisor.CheckPorts(run.Config.Life.Publish)); err != nil {
-		return nil, err
-	}
-	if err := s.checkResumption(how); err != nil {
-		return nil, err
-	}
+func (s *Sandbox) resume(ctx context.Context, lock *state.Lock, how Resumption, request Request, cleared clearance) (*Client, error) {
 	// The supervisor saves next, and puts the old record back if nothing runs.
 	next := *s.stored
-	next.Flags = slices.Concat(slices.DeleteFunc(slices.Clone(next.Flags), func(f Flag) bool { return slices.Contains(run.Flags, f) }), run.Flags)
-	next.Ended, next.Status, next.StoppedBy, next.Exported, next.Problem = time.Time{}, nil, "", false, ""
-	next.Ran = nil
-	run.Project, run.Args, run.resumed = next.Project, s.nextArgs(how), true
-	if _, isAgent := agent.Find(agent.Configured(run.Config), run.Args[0]); isAgent && len(how.Args) > 0 {
+	next.Reopen(how.Flags)
+	if len(how.Args) > 0 && request.Profile() != nil {
 		next.Command = how.Args
 	}
 	next.Aside = len(how.Args) > 0 && !slices.Equal(how.Args, next.Command)
-	kit, err := l.outfit(ctx, run, &next)
-	if err != nil {
-		return nil, err
-	}
-	l.mountPinned(kit, &next, next.Agent == s.stored.Agent && !run.Service.bringsTool())
-	options := s.sameMachine(run.Config)
-	plan, err := l.prepareBeside(ctx, options, func(ctx context.Context) error { return l.fetchAndPinAgent(ctx, run, kit, &next, options.Arch) })
-	if err != nil {
-		return nil, err
-	}
-	next.Machine.ImageID, next.Machine.Emulated = plan.ImageID, plan.Shape.Emulated
-	next.Machine.CPUs, next.Machine.Memory = plan.Shape.CPUs, plan.Shape.Memory
-	if !how.AsIs {
-		now, release, err := s.mirrorNow(ctx, run.Config)
-		if err != nil {
-			return nil, fmt.Errorf("%w; --as-is resumes without your changes since", err)
-		}
-		defer release()
-		kit.begin.Intake = now
-	}
-	starting, err := supervisor.Spawn(s.stored, lock, supervisor.Launch{Dir: next.Dir, Dirs: l.dirs, Plan: plan, Layers: kit.layerDisks})
-	if err != nil {
-		return nil, err
-	}
-	kit.begin.Resumed = &next.Record
-	return l.begin(ctx, starting, run, kit)
+	return s.start(ctx, lock, s.launcher.planInput(request, cleared, next, s.sameMachine(request.Config)), how.AsIs)
 }
 
 // nextArgs has an agent continue its conversation, if it is the one that held it.
@@ -177,49 +152,4 @@ func (s *Sandbox) nextArgs(how Resumption) []string {
 		return append([]string{args[0]}, profile.Resume.Again(profile.CommandLine, args[1:], how.Prompt)...)
 	}
 	return append([]string{args[0]}, profile.Resume.Continuing(profile.CommandLine, args[1:])...)
-}
-
-// mirrorNow freezes the project as it is now, until release is called.
-func (s *Sandbox) mirrorNow(ctx context.Context, settings config.Config) (dir string, release func(), err error) {
-	l := s.launcher
-	if err := l.FinishApply(ctx, s.Project()); err != nil {
-		return "", nil, err
-	}
-	pin := fmt.Sprintf("%s-%d", s.ID(), os.Getpid())
-	// Patterns are also read from the folder that the sandbox started in.
-	p := s.Project()
-	p.Cwd, settings.Hide = p.Root+strings.TrimPrefix(s.stored.Project.Cwd, s.stored.Project.Root), s.hiding(settings.Hide)
-	now, err := l.refreshMirror(ctx, p, settings, pin)
-	if err != nil {
-		return "", nil, err
-	}
-	return now.Dir, func() { _ = mirror.Release(now.Dir, pin) }, nil
-}
-
-// SendEdits merges what has changed on the host into a running sandbox, and
-// returns a line that says how that went.
-func (s *Sandbox) SendEdits(ctx context.Context) (string, error) {
-	client, err := s.Connect(ctx)
-	if err != nil {
-		return "", err
-	}
-	defer client.Close()
-	settings, err := s.Settings()
-	if err != nil {
-		return "", err
-	}
-	now, release, err := s.mirrorNow(ctx, settings)
-	if err != nil {
-		return "", err
-	}
-	// Not interrupted: the supervisor reads the mirror until it has answered.
-	defer release()
-	if err := s.checkEdits(settings, now); err != nil {
-		return "", err
-	}
-	said, err := client.TakeIn(now)
-	if said == "" {
-		said = "the sandbox already has all your changes"
-	}
-	return said, err
 }

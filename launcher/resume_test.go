@@ -39,13 +39,8 @@ func wantRefused(t *testing.T, s *Sandbox, how Resumption, reason string) {
 
 func TestANewHideIsRefusedWhereverItComesFrom(t *testing.T) {
 	s := stopped(statetest.NewUser(t), func(r *state.Record) { r.Hide = []string{"*.pem"} })
-	wantRefused(t, s, Resumption{Run: Run{Config: config.Config{Hide: []string{"*.pem", "README"}}}}, `too late to hide "README"`)
-	wantRefused(t, s, Resumption{Run: Run{Flags: []Flag{{Name: "hide", Value: "!a.pem"}}}}, "too late to hide")
-}
-
-func TestARecordWithoutPatternsResumesWithThoseThatWereTyped(t *testing.T) {
-	s := stopped(statetest.NewUser(t), func(r *state.Record) { r.Flags = []Flag{{Name: "hide", Value: "*.pem"}} })
-	statetest.Must(t, s.checkResumption(Resumption{Run: Run{Config: config.Config{Hide: []string{"*.pem"}}}}))
+	wantRefused(t, s, Resumption{Request: Request{Config: config.Config{Hide: []string{"*.pem", "README"}}}}, `too late to hide "README"`)
+	wantRefused(t, s, Resumption{Request: Request{Flags: []Flag{{Name: "hide", Value: "!a.pem"}}}}, "too late to hide")
 }
 
 func TestWhichPatternsHideMore(t *testing.T) {
@@ -86,7 +81,8 @@ func TestTheHostsEditsLeaveOutWhatWasHiddenThenOrIsNow(t *testing.T) {
 func TestAServedSandboxHasNoCommandToRunAgain(t *testing.T) {
 	s := stopped(statetest.NewUser(t), func(r *state.Record) { r.Command = []string{wire.HoldCommand, "e2b"} })
 	wantRefused(t, s, Resumption{}, "name one after --")
-	statetest.Must(t, s.checkResumption(Resumption{Run: Run{Args: []string{"sh"}}}))
+	_, _, err := s.clearResumption(Resumption{Request: Request{Project: s.Project(), Args: []string{"sh"}}})
+	statetest.Must(t, err)
 	if summary := s.Summary(); len(summary.Command) > 0 || summary.Served != "e2b" {
 		t.Errorf("it is listed as %+v", summary)
 	}

@@ -63,6 +63,9 @@ func (s *Sandbox) Label() string { return s.stored.Label() }
 // Project is where its changes belong.
 func (s *Sandbox) Project() project.Project { return s.stored.Destination() }
 
+// Origin is the project as its guest has it, and so whose approvals a resume needs. It differs after a move.
+func (s *Sandbox) Origin() project.Project { return s.stored.Project }
+
 // LogOnly reports whether it changed nothing, and so has kept only its log.
 func (s *Sandbox) LogOnly() bool { return s.stored.LogOnly() }
 
@@ -80,8 +83,8 @@ func (s *Sandbox) Hold() (err error) {
 // Usage is the disk space that it takes, apart from its mirror, image and layers.
 func (s *Sandbox) Usage() int64 { return s.stored.Usage() }
 
-// Unseen is the last output of a command that ended while detached.
-func (s *Sandbox) Unseen() []wire.Frame { return supervisor.Unseen(s.stored) }
+// LastOutput is the last output of a command that ended while detached.
+func (s *Sandbox) LastOutput() []wire.Frame { return supervisor.LastOutput(s.stored) }
 
 // A Summary describes a sandbox at one moment.
 type Summary struct {
@@ -103,6 +106,8 @@ type Summary struct {
 	Files, Commits, Tags, Ignored, Never int
 	// Problems are failures of the run or its export. They can hold guest text.
 	Problems []string
+	// Failure is the run's own among them, with its kind.
+	Failure error
 }
 
 // Summary reads the sandbox's present state.
@@ -125,6 +130,7 @@ func (s *Sandbox) Summary() Summary {
 	}
 	if stored.Problem != "" {
 		summary.Problems = append(summary.Problems, stored.Problem)
+		summary.Failure = &supervisor.Failure{Text: stored.Problem, Kind: stored.ProblemKind}
 	}
 	if err != nil {
 		summary.Problems = append(summary.Problems, err.Error())
@@ -144,6 +150,9 @@ func (s *Sandbox) Summary() Summary {
 func (s *Sandbox) Discarded() bool {
 	return errors.Is(s.stored.Reload(), fs.ErrNotExist) || s.stored.StoppedBy == supervisor.ByDiscard
 }
+
+// ErrNoFolder means that the guest lacks the folder in which a command was to start.
+var ErrNoFolder = supervisor.ErrNoFolder
 
 // ErrNotRunning means that a sandbox has no VM to talk to.
 var ErrNotRunning = errors.New("the sandbox is not running")
@@ -254,7 +263,7 @@ func (s *Sandbox) rescue(ctx context.Context, fetch []string) error {
 			return err
 		}
 	}
-	s.stored.Exported, s.stored.Problem = true, ""
+	s.stored.Exported, s.stored.Problem, s.stored.ProblemKind = true, "", ""
 	if s.stored.Ended.IsZero() {
 		s.stored.Ended = time.Now()
 	}
@@ -267,16 +276,12 @@ func (s *Sandbox) exportFromDisk(ctx context.Context, fetch []string) error {
 	if machine.Emulated {
 		options.Accel = config.AccelTCG
 	}
-	plan, err := boot.Prepare(ctx, options)
+	template, err := boot.Prepare(ctx, options)
 	if err != nil {
 		return err
 	}
-	if l.Progress != nil {
-		const step = "reading the sandbox's disk"
-		l.Progress(step, 0, 0)
-		defer l.Progress(step, 1, 1)
-	}
-	return export.Rescue(ctx, plan, s.stored, fetch)
+	defer l.step("reading the sandbox's disk")()
+	return export.Rescue(ctx, template, s.stored, fetch)
 }
 
 // Log totals the sandbox's hosts, secrets and tokens.

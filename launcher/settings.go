@@ -1,15 +1,16 @@
 package launcher
 
 import (
-	"os"
+	"cmp"
 	"slices"
 
 	"bromure/detect/agent"
 	"bromure/detect/config"
 	"bromure/detect/project"
 	"bromure/launcher/internal/agent/capability"
-	"bromure/launcher/internal/provision"
+	"bromure/launcher/internal/plan/provision"
 	"bromure/launcher/internal/state/trust"
+	"bromure/sync/mirror"
 )
 
 func (l *Launcher) configOptions(p project.Project) config.Options {
@@ -89,7 +90,7 @@ func (l *Launcher) Redirects(p project.Project) (found Redirects, err error) {
 		return found, err
 	}
 	for _, profile := range agent.Profiles() {
-		own := provision.Redirects(provision.Input{Profile: &profile, Project: p, Dirs: l.dirs, System: companySettings(), Getenv: os.Getenv})
+		own := provision.Redirects(provision.LocalHost(l.dirs), p, profile)
 		if digest := own.Digest(); digest != "" && !slices.Contains(approved.Redirects, digest) {
 			found.Shown, found.digests = found.Shown+own.String(), append(found.digests, digest)
 		}
@@ -110,45 +111,21 @@ func (l *Launcher) Distrust(p project.Project) error {
 	return trust.Update(l.dirs.State, p.Repository(), func(r *trust.Record) { *r = trust.Record{} })
 }
 
-// sharedSources returns the private sources whose credentials the user lends to
-// this repository, after asking about any that are new.
-func (l *Launcher) sharedSources(in provision.Input, lend func([]string) (bool, error)) ([]string, error) {
-	sources := provision.Private(in)
-	if len(sources) == 0 {
-		return nil, nil
+// IncludePattern returns the pattern for what was typed in the project's current folder.
+func IncludePattern(p project.Project, typed string) (string, error) {
+	pattern := cmp.Or(mirror.PatternOf(p, typed), typed)
+	if err := mirror.CheckInclude(p, pattern); err != nil {
+		return "", &UsageError{err.Error()}
 	}
-	repository := in.Project.Repository()
-	known, err := trust.Load(l.dirs.State, repository)
-	if err != nil {
-		return nil, err
-	}
-	var shared, unasked []string
-	for _, source := range sources {
-		if slices.Contains(known.PrivateShared, source) {
-			shared = append(shared, source)
-		} else if !slices.Contains(known.PrivateDeclined, source) {
-			unasked = append(unasked, source)
-		}
-	}
-	if len(unasked) == 0 {
-		return shared, nil
-	}
-	if lend == nil {
-		l.notice("the host's credentials for private dependencies are not lent; run once in a terminal to be asked")
-		return shared, nil
-	}
-	agreed, err := lend(unasked)
-	if err != nil {
-		return nil, err
-	}
-	if agreed {
-		shared = append(shared, unasked...)
-	}
-	return shared, trust.Update(l.dirs.State, repository, func(r *trust.Record) {
-		if agreed {
-			r.PrivateShared = append(r.PrivateShared, unasked...)
-		} else {
-			r.PrivateDeclined = append(r.PrivateDeclined, unasked...)
-		}
+	return pattern, nil
+}
+
+// SaveIncludes changes what every later run in the project's repository includes, and returns all of that.
+func (l *Launcher) SaveIncludes(p project.Project, add, remove []string) (all []string, err error) {
+	err = trust.Update(l.dirs.State, p.Repository(), func(r *trust.Record) {
+		r.Include = slices.DeleteFunc(r.Include, func(have string) bool { return slices.Contains(add, have) || slices.Contains(remove, have) })
+		r.Include = append(r.Include, add...)
+		all = r.Include
 	})
+	return all, err
 }

@@ -7,11 +7,12 @@ import (
 
 	"bromure/cmd/internal/cli"
 	"bromure/cmd/internal/guestprogram"
+	"bromure/cmd/internal/terminal"
 	"bromure/launcher"
 )
 
 func main() {
 	guestprogram.RunIfGuest()
 	launcher.RunHelper()
-	os.Exit(cli.Main(os.Args[1:]))
+	os.Exit(cli.Main(os.Args[1:], terminal.Streams{In: os.Stdin, Out: os.Stdout, Err: os.Stderr}))
 }

@@ -60,7 +60,7 @@ func claude() Profile {
 		}},
 		Personal: claudePersonal(),
 		Conversations: Conversations{
-			Shelves: []Shelf{
+			Folders: []ConversationFolder{
 				{
 					Kind: Transcripts, Dir: ".claude/projects/{cwd_dashed}", Files: []string{"*.jsonl", "*/subagents/**", "*/tool-results/*"},
 					// /work/a-b and /work/a/b share a folder.

@@ -50,7 +50,7 @@ func codex() Profile {
 		}}},
 		Personal: codexPersonal(),
 		Conversations: Conversations{
-			Shelves: []Shelf{
+			Folders: []ConversationFolder{
 				{Kind: Transcripts, Dir: ".codex/sessions", Files: []string{"*/*/*/rollout-*.jsonl"}, Mark: `"cwd":{cwd_json}`},
 				{Kind: Memory, Dir: ".codex/memories", Files: []string{"*.md"}, Private: true},
 				{Kind: Memory, Dir: ".codex", Files: []string{"history.jsonl", "session_index.jsonl"}, Private: true},

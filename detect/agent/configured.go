@@ -55,7 +55,7 @@ func defined(name string, d config.Definition) Profile {
 	}
 	for _, dir := range d.Conversations {
 		// Nothing says which of the host's own are this project's.
-		p.Conversations.Shelves = append(p.Conversations.Shelves, Shelf{Kind: Transcripts, Dir: dir, Files: []string{"**"}, Private: true})
+		p.Conversations.Folders = append(p.Conversations.Folders, ConversationFolder{Kind: Transcripts, Dir: dir, Files: []string{"**"}, Private: true})
 	}
 	if d.API != "" {
 		p.BaseURL.Default = d.API

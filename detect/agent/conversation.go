@@ -13,7 +13,7 @@ import (
 
 // Conversations lists what an agent remembers from one run to the next.
 type Conversations struct {
-	Shelves []Shelf
+	Folders []ConversationFolder
 	// Latest are the flags that continue the latest conversation. Pick are the
 	// flags and subcommands that take one's id, or else offer a list.
 	Latest, Pick []string
@@ -21,11 +21,11 @@ type Conversations struct {
 	Print []string
 }
 
-// A Shelf is some of the files in one of the agent's folders.
+// A ConversationFolder is some of the files in one of the agent's folders.
 //
 // Dir and Mark may hold the fields of [PlaceFields].
-type Shelf struct {
-	Kind ShelfKind
+type ConversationFolder struct {
+	Kind FolderKind
 	// Dir is relative to the home folder, and Files are patterns below it, in which ** spans folders.
 	Dir   string
 	Files []string
@@ -36,38 +36,38 @@ type Shelf struct {
 	Private bool
 }
 
-// A ShelfKind says how a shelf's files travel.
-type ShelfKind string
+// A FolderKind says how a folder's files travel.
+type FolderKind string
 
 const (
 	// Transcripts are many and large, and enter the guest only as they are needed.
-	Transcripts ShelfKind = "transcripts"
+	Transcripts FolderKind = "transcripts"
 	// Memory is small, and is there at every start.
-	Memory ShelfKind = "memory"
+	Memory FolderKind = "memory"
 	// Database files are valid only together. Files are then plain names, the main one first.
-	Database ShelfKind = "database"
+	Database FolderKind = "database"
 )
 
-// A Wish is what a command line asks of earlier conversations. The zero value asks nothing.
-type Wish struct {
-	Kind WishKind
+// A Selection is what a command line asks of earlier conversations. The zero value asks nothing.
+type Selection struct {
+	Kind SelectionKind
 	// Name is the id, title or number that was given.
 	Name string
 }
 
-// A WishKind says how a conversation is chosen.
-type WishKind string
+// A SelectionKind says how a conversation is chosen.
+type SelectionKind string
 
-// The kinds of Wish.
+// The kinds of Selection.
 const (
-	Latest  WishKind = "latest"
-	Named   WishKind = "named"
-	Picked  WishKind = "picked"  // from a list
-	Printed WishKind = "printed" // none is, but the list is wanted
+	Latest  SelectionKind = "latest"
+	Named   SelectionKind = "named"
+	Picked  SelectionKind = "picked"  // from a list
+	Printed SelectionKind = "printed" // none is, but the list is wanted
 )
 
-// Wants reads a command's arguments.
-func (c Conversations) Wants(args []string) Wish {
+// Selects reads a command's arguments.
+func (c Conversations) Selects(args []string) Selection {
 	if end := slices.Index(args, "--"); end >= 0 {
 		args = args[:end]
 	}
@@ -85,17 +85,17 @@ func (c Conversations) Wants(args []string) Wish {
 	}
 	switch {
 	case HasFlag(args, c.Print):
-		return Wish{Kind: Printed}
+		return Selection{Kind: Printed}
 	case IsUUID(name):
-		return Wish{Named, name}
+		return Selection{Named, name}
 	case slices.Contains(c.Latest, name), slices.ContainsFunc(args, func(arg string) bool { return slices.Contains(c.Latest, arg) && isFlag(arg) }):
-		return Wish{Kind: Latest}
+		return Selection{Kind: Latest}
 	case name != "":
-		return Wish{Named, name}
+		return Selection{Named, name}
 	case at >= 0:
-		return Wish{Kind: Picked}
+		return Selection{Kind: Picked}
 	}
-	return Wish{}
+	return Selection{}
 }
 
 // IsUUID reports whether text has the form of most agents' conversation ids.

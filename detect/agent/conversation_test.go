@@ -7,7 +7,7 @@ import (
 
 func TestWhichCommandsWantAnEarlierConversation(t *testing.T) {
 	const id = "0199a1b2-0000-4000-8000-000000000000"
-	for command, want := range map[string]Wish{
+	for command, want := range map[string]Selection{
 		"claude -p latest":             {},
 		"claude -p -- -c":              {},
 		"claude -c":                    {Kind: Latest},
@@ -27,7 +27,7 @@ func TestWhichCommandsWantAnEarlierConversation(t *testing.T) {
 	} {
 		args := strings.Fields(command)
 		profile, _ := Find(Profiles(), args[0])
-		if got := profile.Conversations.Wants(args[1:]); got != want {
+		if got := profile.Conversations.Selects(args[1:]); got != want {
 			t.Errorf("%s: got %v, want %v", command, got, want)
 		}
 	}

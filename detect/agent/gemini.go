@@ -49,7 +49,7 @@ func gemini() Profile {
 			},
 		},
 		Conversations: Conversations{
-			Shelves: []Shelf{
+			Folders: []ConversationFolder{
 				{Kind: Transcripts, Dir: ".gemini/tmp/{cwd_slug}/chats", Files: []string{"session-*.jsonl"}, Mark: "{cwd_sha256}"},
 				{Kind: Memory, Dir: ".gemini/tmp/{cwd_slug}/memory", Files: []string{"*.md"}, Private: true},
 			},

@@ -55,7 +55,7 @@ func opencode() Profile {
 				"opencode.json", "opencode.jsonc", ".opencode/opencode.json", ".opencode/opencode.jsonc", ".claude/skills", ".agents/skills"),
 		},
 		Conversations: Conversations{
-			Shelves: []Shelf{{Kind: Database, Dir: ".local/share/opencode", Files: []string{"opencode.db", "opencode.db-wal"}, Private: true}},
+			Folders: []ConversationFolder{{Kind: Database, Dir: ".local/share/opencode", Files: []string{"opencode.db", "opencode.db-wal"}, Private: true}},
 			Latest:  []string{"--continue", "-c"},
 			Pick:    []string{"--session", "-s"},
 		},

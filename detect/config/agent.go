@@ -26,27 +26,6 @@ type Definition struct {
 	Conversations, Pinned         []string
 }
 
-func agentKeys() []key {
-	return []key{
-		{"capabilities", "capabilities", list, `["~/team-skills"]`, addText(func(c *Config) *[]string { return &c.Capabilities }), nil},
-		{"bridge", "bridge", list, `["browser"]`, addText(func(c *Config) *[]string { return &c.Bridge }), nil},
-		{"agents.*.package", "", scalar, `"tool-linux-{arch}"`, define(parsePackage, func(d *Definition, v string) { d.Package = v }), nil},
-		{"agents.*.program", "", scalar, `"bin/tool"`, define(parseRelative, func(d *Definition, v string) { d.Program = v }), nil},
-		{"agents.*.command", "", list, `["npx", "-y", "tool"]`, define(parseText, func(d *Definition, v string) { d.Command = append(d.Command, v) }), nil},
-		{"agents.*.api", "", scalar, `"https://api.example.com/v1"`, define(parseAPI, func(d *Definition, v string) { d.API = v }), nil},
-		{"agents.*.key", "", scalar, `"EXAMPLE_API_KEY"`, define(parseVariable, func(d *Definition, v string) { d.Key = v }), nil},
-		{"agents.*.flags", "", list, `["--yes"]`, define(parseText, func(d *Definition, v string) { d.Flags = append(d.Flags, v) }), nil},
-		{"agents.*.env", "", list, `["NO_UPDATE=1"]`, define(parseAssignment, func(d *Definition, v string) { d.Env = append(d.Env, v) }), nil},
-		{"agents.*.continue", "", list, `["--continue"]`, define(parseText, func(d *Definition, v string) { d.Continue = append(d.Continue, v) }), nil},
-		{"agents.*.instructions", "", list, `"~/.tool/AGENTS.md"`, define(parseInHome, func(d *Definition, v string) { d.Instructions = append(d.Instructions, v) }), nil},
-		{"agents.*.settings", "", list, `["~/.tool/settings.json"]`, define(parseInHome, func(d *Definition, v string) { d.Settings = append(d.Settings, v) }), nil},
-		{"agents.*.files", "", list, `["~/.tool/prompts"]`, define(parseInHome, func(d *Definition, v string) { d.Files = append(d.Files, v) }), nil},
-		{"agents.*.skills", "", scalar, `"~/.tool/skills"`, define(parseInHome, func(d *Definition, v string) { d.Skills = v }), nil},
-		{"agents.*.conversations", "", list, `["~/.tool/sessions"]`, define(parseInHome, func(d *Definition, v string) { d.Conversations = append(d.Conversations, v) }), nil},
-		{"agents.*.pinned", "", list, `[".tool"]`, define(parseRelative, func(d *Definition, v string) { d.Pinned = append(d.Pinned, v) }), nil},
-	}
-}
-
 func addText(field func(*Config) *[]string) setter {
 	return func(c *Config, _, text string) error {
 		text, err := parseText(text)
@@ -57,7 +36,9 @@ func addText(field func(*Config) *[]string) setter {
 	}
 }
 
-func define(parse func(string) (string, error), set func(*Definition, string)) setter {
+type parser func(string) (string, error)
+
+func define(parse parser, set func(*Definition, string)) setter {
 	return func(c *Config, name, text string) error {
 		value, err := parse(text)
 		if err == nil {

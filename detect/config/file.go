@@ -49,7 +49,7 @@ func (f file) apply(c *Config, content []byte) (ignored []string, err error) {
 			if name := f.profileVariable(&alone); name != "" {
 				return nil, fmt.Errorf("%s:%w", f.path, errorAt(v.line, "a project cannot use %s, which belongs to an agent's sign-in; remove it from this file", name))
 			}
-			if s.key.path == "capabilities" {
+			if s.key.Path == "capabilities" {
 				v.text = f.absolute(v.text)
 			}
 			target := c
@@ -168,7 +168,7 @@ func mergePrices(c, own *Config, settings []setting) error {
 	type field struct{ model, key string }
 	given := map[field]bool{}
 	for _, s := range settings {
-		given[field{s.name, s.key.path}] = true
+		given[field{s.name, s.key.Path}] = true
 	}
 	for _, s := range settings {
 		if s.section() != "prices" {

@@ -25,17 +25,6 @@ func defaultLife() Life {
 	return Life{Idle: 2 * time.Hour, Age: 7 * 24 * time.Hour, Size: 5 * GiB}
 }
 
-func lifeKeys() []key {
-	return []key{
-		{path: "publish", flag: "publish", shape: list, example: `["3000", "8080:80"]`, set: addForward(func(c *Config) *[]Forward { return &c.Life.Publish })},
-		{path: "host_ports", flag: "host-port", shape: list, example: `["5432"]`, set: addForward(func(c *Config) *[]Forward { return &c.Life.HostPorts })},
-		{path: "checkpoint", flag: "checkpoint", example: `"15m"`, set: assign(parseTimeout, func(c *Config) *time.Duration { return &c.Life.Checkpoint })},
-		{path: "idle", flag: "idle", example: `"2h"`, set: assign(parseTimeout, func(c *Config) *time.Duration { return &c.Life.Idle })},
-		{path: "gc.age", flag: "age", example: `"7d"`, set: assign(parseTimeout, func(c *Config) *time.Duration { return &c.Life.Age })},
-		{path: "gc.size", flag: "size", example: `"5G"`, set: assign(parseSizeLimit, func(c *Config) *Size { return &c.Life.Size })},
-	}
-}
-
 func parseSizeLimit(text string) (Size, error) {
 	if strings.EqualFold(strings.TrimSpace(text), "none") {
 		return 0, nil

@@ -268,8 +268,8 @@ func TestFlagsGoOverFiles(t *testing.T) {
 func TestManualNamesEveryKey(t *testing.T) {
 	manual, err := os.ReadFile("../../docs/config.md")
 	must(t, err)
-	for _, k := range keys() {
-		if name := "`" + strings.Replace(k.path, "*", "NAME", 1) + "`"; !strings.Contains(string(manual), name) {
+	for _, k := range fileKeys() {
+		if name := "`" + strings.Replace(k.Path, "*", "NAME", 1) + "`"; !strings.Contains(string(manual), name) {
 			t.Errorf("docs/config.md lacks %s", name)
 		}
 	}

@@ -9,7 +9,7 @@ import (
 
 // A setting is an entry matched with its key.
 type setting struct {
-	key    key
+	key    Key
 	name   string // what stood for the key's "*"
 	label  string // the key as the file has it, fit for a message
 	line   int
@@ -17,16 +17,16 @@ type setting struct {
 }
 
 func (s setting) section() string {
-	section, _, _ := strings.Cut(s.key.path, ".")
+	section, _, _ := strings.Cut(s.key.Path, ".")
 	return section
 }
 
-func (k key) leaf() string { return k.path[strings.LastIndexByte(k.path, '.')+1:] }
+func (k Key) leaf() string { return k.Path[strings.LastIndexByte(k.Path, '.')+1:] }
 
 // match compares a path with the key's. A name may span several parts, since
 // people write [prices.gpt-5.1] without quotes.
-func (k key) match(path []string) (name string, ok bool) {
-	parts := strings.Split(k.path, ".")
+func (k Key) match(path []string) (name string, ok bool) {
+	parts := strings.Split(k.Path, ".")
 	if len(parts) == 3 && len(path) >= 3 {
 		last := len(path) - 1
 		return strings.Join(path[1:last], "."), path[0] == parts[0] && path[last] == parts[2]
@@ -39,7 +39,7 @@ func (k key) match(path []string) (name string, ok bool) {
 
 // resolve matches entries with keys and checks the type of each value.
 func resolve(entries []entry) ([]setting, error) {
-	all := keys()
+	all := fileKeys()
 	var settings []setting
 	for _, e := range entries {
 		s, err := resolveEntry(all, e)
@@ -54,7 +54,7 @@ func resolve(entries []entry) ([]setting, error) {
 }
 
 // resolveEntry returns nil for a table's header.
-func resolveEntry(all []key, e entry) (*setting, error) {
+func resolveEntry(all []Key, e entry) (*setting, error) {
 	name := label(e.path)
 	if e.kind == unstable.ArrayTable {
 		return nil, errorAt(e.line, "[[%s]] is not a setting; write tables with single brackets, as in [network] or [secrets.NAME]", name)
@@ -77,7 +77,7 @@ func resolveEntry(all []key, e entry) (*setting, error) {
 		for _, v := range s.values {
 			if !k.accepts(v.kind) {
 				return nil, errorAt(v.line, "%s cannot take %s; write, for example, %s = %s",
-					name, describe(v.kind), label(e.path[len(e.path)-1:]), k.example)
+					name, describe(v.kind), label(e.path[len(e.path)-1:]), k.Example)
 			}
 		}
 		return s, nil
@@ -85,14 +85,14 @@ func resolveEntry(all []key, e entry) (*setting, error) {
 	return nil, unknownKey(all, e)
 }
 
-func (k key) accepts(kind unstable.Kind) bool {
+func (k Key) accepts(kind unstable.Kind) bool {
 	switch kind {
 	case unstable.String:
 		return true
 	case unstable.Integer, unstable.Float:
-		return k.shape == scalar && !strings.HasPrefix(k.path, "secrets.") || k.path == "budget"
+		return k.shape == scalar && !strings.HasPrefix(k.Path, "secrets.") || k.Path == "budget"
 	case unstable.Bool:
-		return k.example == "true" || k.leaf() == "*"
+		return k.Example == "true" || k.leaf() == "*"
 	}
 	return false
 }
@@ -112,19 +112,19 @@ func describe(kind unstable.Kind) string {
 }
 
 // isTable reports whether keys can follow the header [path].
-func isTable(all []key, path []string) bool {
-	return slices.ContainsFunc(all, func(k key) bool {
-		parts := strings.Split(k.path, ".")
+func isTable(all []Key, path []string) bool {
+	return slices.ContainsFunc(all, func(k Key) bool {
+		parts := strings.Split(k.Path, ".")
 		return len(parts) > 1 && parts[0] == path[0] && (len(path) == 1 || len(parts) == 3)
 	})
 }
 
 // unknownKey finds the first part of the path that is wrong, and its likely fix.
-func unknownKey(all []key, e entry) error {
+func unknownKey(all []Key, e entry) error {
 	sections, siblings := []string{"version"}, []string(nil)
-	var first key // of the section that the entry is in
+	var first Key // of the section that the entry is in
 	for _, k := range all {
-		section, _, nested := strings.Cut(k.path, ".")
+		section, _, nested := strings.Cut(k.Path, ".")
 		if !slices.Contains(sections, section) {
 			sections = append(sections, section)
 		}
@@ -138,10 +138,10 @@ func unknownKey(all []key, e entry) error {
 	name := label(e.path)
 	word, choices := e.path[0], sections
 	if siblings != nil {
-		table := strings.Replace(strings.TrimSuffix(first.path, "."+first.leaf()), "*", "NAME", 1)
+		table := strings.Replace(strings.TrimSuffix(first.Path, "."+first.leaf()), "*", "NAME", 1)
 		word, choices = e.path[len(e.path)-1], siblings
-		if len(e.path) <= strings.Count(first.path, ".") {
-			return errorAt(e.line, "%s must be a table; write, for example, [%s] and below it %s = %s", name, table, first.leaf(), first.example)
+		if len(e.path) <= strings.Count(first.Path, ".") {
+			return errorAt(e.line, "%s must be a table; write, for example, [%s] and below it %s = %s", name, table, first.leaf(), first.Example)
 		}
 		if slices.Contains(sections, word) {
 			return errorAt(e.line, "unknown key %s; move %s above the first [table]", name, word)
@@ -151,7 +151,7 @@ func unknownKey(all []key, e entry) error {
 		return errorAt(e.line, "unknown key %s; give %s its value directly", name, word)
 	}
 	for _, k := range all {
-		if leaf, ok := strings.CutPrefix(k.path, "network."); ok && len(e.path) == 1 && e.kind != unstable.Table && (word == leaf || word == k.flag) {
+		if leaf, ok := strings.CutPrefix(k.Path, "network."); ok && len(e.path) == 1 && e.kind != unstable.Table && (word == leaf || word == k.Flag) {
 			return errorAt(e.line, "unknown key %s; did you mean %s under [network]?", name, leaf)
 		}
 	}

@@ -140,8 +140,8 @@ func parseTimeout(text string) (time.Duration, error) {
 
 func parseCPUs(text string) (int, error) {
 	n, err := strconv.Atoi(strings.TrimSpace(text))
-	if err != nil || n < 1 || n > 255 {
-		return 0, fmt.Errorf("%s is not a number of CPUs; write a whole number from 1 to 255", quote(text))
+	if err != nil || n < 1 || n > mostCPUs {
+		return 0, fmt.Errorf("%s is not a number of CPUs; write a whole number from 1 to %d", quote(text), mostCPUs)
 	}
 	return n, nil
 }

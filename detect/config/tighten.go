@@ -32,6 +32,8 @@ func lowerBudget(have, want *Config, _ string) bool {
 	return have.Budget == Budget{}
 }
 
+func toolchainOff(_, want *Config, _ string) bool { return want.Tools.Toolchain == ToolchainOff }
+
 func promptsOn(have, want *Config, name string) bool {
 	return want.Agents[name].Prompts || !have.Agents[name].Prompts
 }

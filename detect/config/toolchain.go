@@ -63,14 +63,3 @@ func (t *Tools) addSetup(text string) error {
 	t.Setup = append(t.Setup, strings.ReplaceAll(text, "\r\n", "\n"))
 	return nil
 }
-
-func toolKeys() []key {
-	turnsOff := func(_, want *Config, _ string) bool { return want.Tools.Toolchain == ToolchainOff }
-	image := func(text string) (string, error) { return strings.TrimSpace(text), nil }
-	return []key{
-		{path: "toolchain", flag: "toolchain", example: `"off"`, tightens: turnsOff, set: assign(parseToolchain, func(c *Config) *Toolchain { return &c.Tools.Toolchain })},
-		{path: "packages", shape: list, example: `["jq"]`, set: func(c *Config, _, text string) error { return c.Tools.addPackages(text) }},
-		{path: "setup", shape: list, example: `["make deps"]`, set: func(c *Config, _, text string) error { return c.Tools.addSetup(text) }},
-		{path: "image", flag: "image", example: `"alpine:3"`, set: assign(image, func(c *Config) *string { return &c.Tools.Image })},
-	}
-}

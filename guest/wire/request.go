@@ -22,6 +22,8 @@ type Request struct {
 type Reply struct {
 	// Error is empty on success.
 	Error string `cbor:",omitempty"`
+	// Fault is FaultFull, or FaultMissing for an Exec's folder.
+	Fault Fault `cbor:",omitempty"`
 	// Status is 126 or 127 when an Exec's command cannot run.
 	Status int `cbor:",omitempty"`
 	// Content answers a Read, unless the file is Missing.

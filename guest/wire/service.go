@@ -62,7 +62,7 @@ type Job struct {
 	Recursive bool `cbor:",omitempty"`
 }
 
-// A Fault is the kind of a job's failure.
+// A Fault is the kind of a failure.
 type Fault int
 
 // The faults that clients tell apart.

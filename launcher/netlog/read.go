@@ -8,6 +8,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+
+	"bromure/sync/statefile"
 )
 
 const (
@@ -44,10 +46,10 @@ func load(path string) (sum *totals, whole int64, err error) {
 	}
 	var h header
 	if json.Unmarshal(first, &h) != nil || h.Version < 1 {
-		return nil, 0, fmt.Errorf("the log %s is damaged; delete it to start a new one", path)
+		return nil, 0, fmt.Errorf("the log %w; delete it to start a new one", statefile.Damaged(path))
 	}
-	if h.Version > formatVersion {
-		return nil, 0, fmt.Errorf("the log %s was written by a newer bromure (format %d); upgrade bromure to read it", path, h.Version)
+	if err := statefile.CheckVersion(path, h.Version, formatVersion); err != nil {
+		return nil, 0, err
 	}
 	for line := range bytes.Lines(rest) {
 		if entry, ok := parseEntry(line); ok {

@@ -7,10 +7,13 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 	"time"
 
-	"github.com/google/renameio/v2"
+	"bromure/launcher/trace"
+
+	"bromure/sync/statefile"
 )
 
 const (
@@ -24,7 +27,8 @@ const (
 // A Writer adds to a sandbox's log. A log has one Writer at a time, which is
 // safe for concurrent use.
 type Writer struct {
-	path string
+	path  string
+	trace trace.Log
 
 	mu      sync.Mutex
 	all     *totals
@@ -40,14 +44,14 @@ type Writer struct {
 }
 
 // Open continues the log in a sandbox's folder. The file is made when there is
-// something to put in it.
-func Open(dir string) (*Writer, error) {
+// something to put in it. Each decision also goes to the trace.
+func Open(dir string, log trace.Log) (*Writer, error) {
 	path := filepath.Join(dir, fileName)
 	all, size, err := load(path)
 	if err != nil {
 		return nil, err
 	}
-	return &Writer{path: path, all: all, pending: newTotals(), size: size, compactAt: maxGrowth}, nil
+	return &Writer{path: path, trace: log, all: all, pending: newTotals(), size: size, compactAt: maxGrowth}, nil
 }
 
 // Add adds an entry to the totals. It reaches the file within a second. A Host
@@ -57,6 +61,9 @@ func (w *Writer) Add(entry Entry) {
 		h.First = time.Now().UTC().Truncate(time.Second)
 		h.Last = h.First
 		entry = h
+	}
+	if h, ok := entry.(Host); ok && h.Count > 0 {
+		w.trace.Printf("network: %s:%d %s", h.Name, h.Port, strings.TrimSpace(string(h.Verdict)+" "+h.Reason))
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -125,7 +132,7 @@ func (w *Writer) write(entries []Entry, rewrite bool) error {
 	if rewrite {
 		w.size = int64(lines.Len())
 		w.compactAt = w.size + maxGrowth
-		return renameio.WriteFile(w.path, lines.Bytes(), 0o600, renameio.WithTempDir(filepath.Dir(w.path)))
+		return statefile.Replace(w.path, lines.Bytes())
 	}
 	file, err := os.OpenFile(w.path, os.O_WRONLY|os.O_CREATE, 0o600)
 	if err != nil {

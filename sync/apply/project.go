@@ -13,7 +13,6 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"bromure/sync/internal/codec"
 	"bromure/sync/internal/hostfs"
 	"bromure/sync/statefile"
 )
@@ -98,7 +97,7 @@ func Follow(stateDir, from, to string) error {
 func (p *project) resume() ([]string, error) {
 	t := &transaction{project: p, resumed: true}
 	err := journalFormat.Load(p.journal, t.get)
-	if errors.Is(err, codec.ErrDamaged) {
+	if errors.Is(err, statefile.ErrDamaged) {
 		return nil, fmt.Errorf("%w; remove it, and any .bromure-* files in the project, then review again", err)
 	}
 	if err != nil || t.id == "" {

@@ -11,6 +11,7 @@ import (
 	"bromure/sync/internal/codec"
 	"bromure/sync/internal/delta"
 	"bromure/sync/internal/diff"
+	"bromure/sync/statefile"
 )
 
 const choicesFile = "choices"
@@ -165,7 +166,7 @@ func (s *Session) loadChoices() error {
 			saved[c.path] = c
 		}
 	})
-	if errors.Is(err, codec.ErrDamaged) {
+	if errors.Is(err, statefile.ErrDamaged) {
 		s.notices = append(s.notices, "the saved choices are damaged, so the review starts from the defaults")
 		return nil
 	}

@@ -13,7 +13,6 @@ import (
 	"syscall"
 
 	"bromure/sync/internal/blob"
-	"bromure/sync/internal/codec"
 	"bromure/sync/internal/delta"
 	"bromure/sync/internal/hostfs"
 	"bromure/sync/statefile"
@@ -165,7 +164,7 @@ func concernsOnePath(err error) bool {
 	}
 	return slices.ContainsFunc([]error{
 		errChangedMeanwhile, hostfs.ErrChanged, hostfs.ErrOpenForWriting, fs.ErrPermission, fs.ErrNotExist, fs.ErrExist,
-		codec.ErrDamaged, blob.ErrMissing,
+		statefile.ErrDamaged, blob.ErrMissing,
 		syscall.ENOTDIR, syscall.EISDIR, syscall.ELOOP, syscall.ENAMETOOLONG, syscall.EILSEQ, syscall.EINVAL, syscall.EWOULDBLOCK,
 		syscall.EROFS, syscall.EBUSY, syscall.EXDEV, syscall.ETXTBSY, syscall.EMLINK, syscall.EFBIG, errors.ErrUnsupported,
 	}, func(known error) bool { return errors.Is(err, known) })

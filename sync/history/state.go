@@ -5,25 +5,22 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"math"
 	"path/filepath"
 	"time"
 
-	"github.com/fxamacker/cbor/v2"
 	"github.com/gofrs/flock"
 
 	"bromure/sync/statefile"
 )
 
-const (
-	formatVersion = 2
-	stateFile     = "commits.cbor"
-)
+const stateFile = "commits.cbor"
+
+var format = statefile.Format{Version: 2, SealedFrom: 2}
 
 // state is the stored form. Its field names, and those of the types in it, are
 // the keys on disk.
 type state struct {
-	Version  int
+	statefile.Header
 	Repos    []repo    // those with new commits or a problem, submodules last
 	Imported []string  // IDs of the commits that are on a branch made by Import
 	Forwards []forward // oldest first
@@ -77,43 +74,21 @@ func (s *state) repo(path string) *repo {
 	return nil
 }
 
-func loadState(dir string) (state, error) {
-	path := filepath.Join(dir, stateFile)
-	content, err := statefile.Read(path)
-	data := content.Bytes
-	if errors.Is(err, fs.ErrNotExist) {
+func loadState(dir string) (s state, err error) {
+	switch err := format.Read(filepath.Join(dir, stateFile), &s); {
+	case errors.Is(err, fs.ErrNotExist):
 		return state{}, nil
-	}
-	if err != nil {
-		return state{}, fmt.Errorf("cannot read the sandbox's commits: %w", err)
-	}
-	mode, err := cbor.DecOptions{ByteStringToString: cbor.ByteStringToStringAllowed, MaxArrayElements: math.MaxInt32}.DecMode()
-	if err != nil {
-		return state{}, err
-	}
-	var header struct{ Version int }
-	if mode.Unmarshal(data, &header) == nil && header.Version > formatVersion {
-		return state{}, fmt.Errorf("%s was written by a newer bromure (format %d); upgrade bromure", path, header.Version)
-	}
-	var s state
-	// Version 1 had no checksum.
-	if mode.Unmarshal(data, &s) != nil || s.Version < 1 || s.Version > 1 && !content.Sealed {
+	case errors.Is(err, statefile.ErrDamaged):
 		return state{damaged: true}, nil
+	case err != nil:
+		return state{}, fmt.Errorf("cannot read the sandbox's commits: %w", err)
 	}
 	return s, nil
 }
 
 func (s *state) save(dir string) error {
-	s.Version, s.damaged = formatVersion, false
-	mode, err := cbor.EncOptions{String: cbor.StringToByteString, FieldName: cbor.FieldNameToTextString, Time: cbor.TimeUnixDynamic}.EncMode()
-	if err != nil {
-		return err
-	}
-	data, err := mode.Marshal(s)
-	if err != nil {
-		return err
-	}
-	if err := statefile.Write(filepath.Join(dir, stateFile), data); err != nil {
+	s.damaged = false
+	if err := format.Write(filepath.Join(dir, stateFile), s); err != nil {
 		return fmt.Errorf("cannot record the sandbox's commits: %w", err)
 	}
 	return nil

@@ -50,17 +50,17 @@ func compare(b *testing.B, w *world, prepare func(), unit string, command ...str
 
 func BenchmarkRefresh(b *testing.B) {
 	w := goSources(b)
-	edit := func() { w.write("edited.txt", fmt.Sprint(w.pins)) }
+	edit := func() { w.write("edited.txt", fmt.Sprint(w.leases)) }
 	status := []string{"git", "--no-optional-locks", "status", "--porcelain"}
 	w.refresh(Options{})
 	b.Run("unchanged", func(b *testing.B) { compare(b, w, w.releaseAll, "x-git-status", status...) })
 	b.Run("one edit", func(b *testing.B) {
 		compare(b, w, func() { w.releaseAll(); edit() }, "x-git-status", status...)
 	})
-	b.Run("one edit, pinned", func(b *testing.B) { compare(b, w, edit, "x-git-status", status...) })
+	b.Run("one edit, leased", func(b *testing.B) { compare(b, w, edit, "x-git-status", status...) })
 	b.Run("first", func(b *testing.B) {
 		// Nothing is removed in between: ext4 is slow to reuse inodes just freed.
-		compare(b, w, func() { w.store = fmt.Sprint(w.base, "/store", w.pins) }, "x-cp", "sh", "-c", `cp -a . "$(mktemp -d "$0/copy.XXXXXX")"`, w.base)
+		compare(b, w, func() { w.store = fmt.Sprint(w.base, "/store", w.leases) }, "x-cp", "sh", "-c", `cp -a . "$(mktemp -d "$0/copy.XXXXXX")"`, w.base)
 	})
 	b.Run("open and ask", func(b *testing.B) {
 		dir := w.refresh(Options{}).Dir
@@ -81,6 +81,6 @@ func BenchmarkRefreshTiny(b *testing.B) {
 		compare(b, w, w.releaseAll, "x-git-status", "git", "--no-optional-locks", "status")
 	})
 	b.Run("one edit", func(b *testing.B) {
-		compare(b, w, func() { w.releaseAll(); w.write("main.go", fmt.Sprint(w.pins)) }, "x-git-status", "git", "--no-optional-locks", "status")
+		compare(b, w, func() { w.releaseAll(); w.write("main.go", fmt.Sprint(w.leases)) }, "x-git-status", "git", "--no-optional-locks", "status")
 	})
 }

@@ -138,7 +138,7 @@ func TestKillLeavesOnlyWholeGenerations(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	for round := 1; round <= 10; round++ {
 		edit(-round)
-		must(t, Release(w.refresh(Options{}).Dir, fmt.Sprint("pin", w.pins)))
+		must(t, Release(w.refresh(Options{}).Dir, fmt.Sprint("lease", w.leases)))
 		before := snapshot(t, w.root)
 		edit(round)
 		_ = w.childRefresh(fmt.Sprint("kill ", random.IntN(1<<(round+3)))) // it may finish first
@@ -150,7 +150,7 @@ func TestKillLeavesOnlyWholeGenerations(t *testing.T) {
 			}
 		}
 		equal(t, snapshot(t, w.refresh(Options{}).Tree()), snapshot(t, w.root))
-		must(t, ReleaseUnless(w.store, func(pin string) bool { return pin == "pin1" }))
+		must(t, ReleaseUnless(w.store, func(lease string) bool { return lease == "lease1" }))
 		must(t, Sweep(w.store))
 	}
 	equal(t, snapshot(t, kept.Tree()), keptState)
@@ -171,7 +171,7 @@ func TestCancelledRefreshLeavesNothing(t *testing.T) {
 	w.write("a.txt", "a", "dir/b.txt", "b")
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
-	_, err := Refresh(ctx, w.store, w.project(), "pin", Options{Progress: func(string, int64, int64) { cancel() }})
+	_, err := Refresh(ctx, w.store, w.project(), "lease", Options{Progress: func(string, int64, int64) { cancel() }})
 	equal(t, errors.Is(err, context.Canceled), true)
 	equal(t, len(snapshot(t, w.store)), 1) // the project's empty shelf
 }
@@ -189,8 +189,8 @@ func TestBadPatternsAndPins(t *testing.T) {
 		_, err := w.tryRefresh(Options{Hide: []string{pattern}})
 		wantError(t, err, "--hide", "not a valid pattern")
 	}
-	_, err := Refresh(t.Context(), w.store, w.project(), "../pin", Options{})
-	wantError(t, err, "../pin")
+	_, err := Refresh(t.Context(), w.store, w.project(), "../lease", Options{})
+	wantError(t, err, "../lease")
 }
 
 func TestFilesThatChangeDuringTheCopy(t *testing.T) {

@@ -7,6 +7,8 @@ import (
 	"os"
 	"strings"
 	"testing"
+
+	"bromure/sync/statefile"
 )
 
 func TestOpenVersion1(t *testing.T) {
@@ -27,9 +29,9 @@ func TestOpenVersion1(t *testing.T) {
 }
 
 func TestNewerOrDamagedGeneration(t *testing.T) {
-	newer, err := info{Version: formatVersion + 1}.encode()
+	newer, err := statefile.Format{Version: infoFormat.Version + 1}.Encode(&info{})
 	must(t, err)
-	for content, message := range map[string]string{string(newer): "made by a newer bromure", "": "is damaged", "\xa1garbage": "is damaged"} {
+	for content, message := range map[string]string{string(newer): "written by a newer bromure", "": "is damaged", "\xa1garbage": "is damaged"} {
 		w := newWorld(t)
 		w.write("a.txt", "a")
 		m := w.refresh(Options{})
@@ -38,7 +40,7 @@ func TestNewerOrDamagedGeneration(t *testing.T) {
 		wantError(t, err, message)
 		equal(t, files(t, w.refresh(Options{})), []string{"a.txt"})
 		must(t, Sweep(w.store))
-		equal(t, len(w.generations()), 2) // it is still pinned
+		equal(t, len(w.generations()), 2) // it is still leased
 	}
 }
 

@@ -2,7 +2,7 @@
 //
 // A [Mirror] is one generation. [Refresh] returns the newest one if the project
 // still equals it, and otherwise makes another that shares the unchanged files.
-// A generation never changes while a sandbox pins it; once it is released, a
+// A generation never changes while a sandbox leases it; once it is released, a
 // refresh may take it apart and [Sweep] may remove it.
 package mirror
 
@@ -15,13 +15,12 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/fxamacker/cbor/v2"
-
 	"bromure/detect/project"
 	"bromure/sync/mirror/internal/ignore"
+	"bromure/sync/statefile"
 )
 
-const formatVersion = 1
+var infoFormat = statefile.Format{Version: 1}
 
 // What a generation's folder holds.
 const (
@@ -30,7 +29,7 @@ const (
 	trackedName = "tracked"  // the paths that git tracks, sorted, each ended by NUL
 	leftOutName = "left-out" // the paths left out, in the same form
 	cacheName   = "stats"    // the stat cache, which only Refresh reads
-	pinsName    = "pins"     // an empty file for each sandbox
+	leasesName  = "pins"     // an empty file for each sandbox
 
 	projectRoot = "project" // the first root's name
 )
@@ -57,7 +56,7 @@ type Mirror struct {
 }
 
 type info struct {
-	Version    int
+	statefile.Header
 	Roots      []Root
 	Notices    []string
 	WorkTrees  []workTreeInfo
@@ -77,45 +76,26 @@ func (i info) equal(other info) bool {
 		slices.Equal(i.WorkTrees, other.WorkTrees) && i.LeftOutSum == other.LeftOutSum && slices.Equal(i.Redacted, other.Redacted)
 }
 
-func (i info) encode() ([]byte, error) {
-	mode, err := cbor.EncOptions{String: cbor.StringToByteString, FieldName: cbor.FieldNameToTextString}.EncMode()
-	if err != nil {
-		return nil, err
-	}
-	return mode.Marshal(i)
-}
-
 // Open returns the generation in dir. Its cost does not depend on the project's size.
 func Open(dir string) (*Mirror, error) {
-	data, err := os.ReadFile(filepath.Join(dir, infoName))
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("the project's mirror %q is gone; start a new run", dir)
-	} else if err != nil {
-		return nil, fmt.Errorf("cannot open the project's mirror: %w", err)
-	}
-	mode, err := cbor.DecOptions{ByteStringToString: cbor.ByteStringToStringAllowed}.DecMode()
-	if err != nil {
-		return nil, err
-	}
 	var stored info
-	err = mode.Unmarshal(data, &stored) // fills in the version even if other fields have changed type
-	if stored.Version > formatVersion {
-		return nil, fmt.Errorf("the project's mirror %q was made by a newer bromure; upgrade to use it", dir)
-	}
-	if err != nil || stored.Version < 1 || len(stored.Roots) == 0 {
-		return nil, fmt.Errorf("the project's mirror %q is %w; start a new run", dir, errDamaged)
+	switch err := infoFormat.Read(filepath.Join(dir, infoName), &stored); {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil, fmt.Errorf("the project's mirror %q is gone; start a new run", dir)
+	case errors.Is(err, statefile.ErrDamaged), err == nil && len(stored.Roots) == 0:
+		return nil, fmt.Errorf("the project's mirror %q is %w; start a new run", dir, statefile.ErrDamaged)
+	case err != nil:
+		return nil, fmt.Errorf("cannot open the project's mirror: %w", err)
 	}
 	return newMirror(dir, stored), nil
 }
-
-var errDamaged = errors.New("damaged")
 
 // Salvage is Open that makes do without the generation's description, if that is
 // all that is lost. The rules that no file of the project holds then ignore nothing.
 func Salvage(dir string, p project.Project) (m *Mirror, salvaged bool, err error) {
 	m, err = Open(dir)
 	_, infoErr := os.Lstat(filepath.Join(dir, infoName))
-	if err == nil || !errors.Is(err, errDamaged) && !errors.Is(infoErr, fs.ErrNotExist) {
+	if err == nil || !errors.Is(err, statefile.ErrDamaged) && !errors.Is(infoErr, fs.ErrNotExist) {
 		return m, false, err
 	}
 	roots := []Root{{projectRoot, p.Root}}
@@ -126,7 +106,7 @@ func Salvage(dir string, p project.Project) (m *Mirror, salvaged bool, err error
 	if _, inside := within(p.Root, p.CommonDir); len(names) == 2 && p.CommonDir != "" && !inside {
 		roots = append(roots, Root{names[0].Name(), p.CommonDir})
 	}
-	return newMirror(dir, info{Version: formatVersion, Roots: roots}), true, nil
+	return newMirror(dir, info{Roots: roots}), true, nil
 }
 
 // Distrust keeps later generations from sharing this one's files, of which one is damaged.

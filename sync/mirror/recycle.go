@@ -10,7 +10,7 @@ import (
 )
 
 // recycle completes the generation in work, which holds only what changed, with
-// the tree of the unpinned generation old. That costs a rename for each change,
+// the tree of the unleased generation old. That costs a rename for each change,
 // where linking would cost one for each file. All that can fill the disk has
 // been written by now, and old stops being a generation before it is touched.
 func recycle(old, work string, top *node) error {

@@ -29,11 +29,11 @@ type Options struct {
 	Redact   func(path string, content []byte) []byte
 }
 
-// Refresh returns a generation that equals the project as it is now, pinned
-// under pin (a sandbox's id). storeDir holds the mirrors of all projects.
+// Refresh returns a generation that equals the project as it is now, leased
+// under lease (a sandbox's id). storeDir holds the mirrors of all projects.
 // Refreshes of one project take turns, also across processes.
-func Refresh(ctx context.Context, storeDir string, p project.Project, pin string, options Options) (*Mirror, error) {
-	if err := checkPin(pin); err != nil {
+func Refresh(ctx context.Context, storeDir string, p project.Project, lease string, options Options) (*Mirror, error) {
+	if err := checkLease(lease); err != nil {
 		return nil, err
 	}
 	rules, err := newFilter(p, storeDir, options)
@@ -52,7 +52,7 @@ func Refresh(ctx context.Context, storeDir string, p project.Project, pin string
 			return nil, err
 		}
 		if settled || pass == maxPasses {
-			if err := addPin(m.Dir, pin); err != nil {
+			if err := addLease(m.Dir, lease); err != nil {
 				return nil, storeError(storeDir, err)
 			}
 			return m, nil
@@ -106,7 +106,7 @@ func (r *refresh) pass(ctx context.Context, last bool) (m *Mirror, settled bool,
 	}
 	leftOut := encodeList(s.omittedPaths())
 	sum := sha256.Sum256(leftOut)
-	found := info{Version: formatVersion, Roots: s.roots, Notices: s.notices(), WorkTrees: s.workTrees(), LeftOutSum: string(sum[:]), Redacted: s.redactedPaths()}
+	found := info{Roots: s.roots, Notices: s.notices(), WorkTrees: s.workTrees(), LeftOutSum: string(sum[:]), Redacted: s.redactedPaths()}
 	if !s.top.settle(false) && !old.doubtful && found.equal(old.info) {
 		if s.relearned.Load() {
 			// A failure costs only time: the old cache is still true.
@@ -132,18 +132,18 @@ func (r *refresh) build(ctx context.Context, s *scanner, found info, leftOut []b
 		return nil, false, err
 	}
 	defer func() { _ = removeTree(work) }() // Sweep takes what is left
-	if err := os.MkdirAll(filepath.Join(work, pinsName), 0o700); err != nil {
+	if err := os.MkdirAll(filepath.Join(work, leasesName), 0o700); err != nil {
 		return nil, false, err
 	}
 	// An index vouches for the files of its work tree, so it is made anew with them.
 	s.top.settle(true)
 	b := newBuilder(ctx, s, filepath.Join(work, shareName), r.progress)
-	b.recycling = s.old != nil && !s.old.doubtful && !pinned(s.old.Dir)
+	b.recycling = s.old != nil && !s.old.doubtful && !leased(s.old.Dir)
 	if err := b.fill(); err != nil {
 		return nil, false, err
 	}
 	found.Notices = append(found.Notices, b.notices(last)...)
-	encoded, err := found.encode()
+	encoded, err := infoFormat.Encode(&found)
 	if err != nil {
 		return nil, false, err
 	}

@@ -147,7 +147,7 @@ func TestRandomEditsAreMirrored(t *testing.T) {
 				}
 				return path
 			}
-			pinned := map[string]map[string]string{}
+			leased := map[string]map[string]string{}
 			for round := range 30 {
 				for range random.IntN(12) { // many of these fail, which is a choice like any other
 					switch path := pick(); random.IntN(9) {
@@ -168,15 +168,15 @@ func TestRandomEditsAreMirrored(t *testing.T) {
 				m, want := w.refresh(Options{}), snapshot(t, w.root)
 				equal(t, snapshot(t, m.Tree()), want)
 				if random.IntN(4) == 0 {
-					pinned[m.Tree()] = want
+					leased[m.Tree()] = want
 				} else {
-					must(t, Release(m.Dir, fmt.Sprint("pin", w.pins)))
+					must(t, Release(m.Dir, fmt.Sprint("lease", w.leases)))
 				}
 				if random.IntN(4) == 0 {
 					must(t, Sweep(w.store))
 				}
 			}
-			for tree, want := range pinned {
+			for tree, want := range leased {
 				equal(t, snapshot(t, tree), want)
 			}
 		})
@@ -213,7 +213,7 @@ func TestEightRefreshesAtOnceShareOneGeneration(t *testing.T) {
 	running.Wait()
 	equal(t, errs, make([]error, 16))
 	equal(t, len(w.generations()), 1)
-	equal(t, len(snapshot(t, w.generations()[0]+"/"+pinsName)), 8)
+	equal(t, len(snapshot(t, w.generations()[0]+"/"+leasesName)), 8)
 }
 
 func TestSweepKeepsWhatIsPinnedAndTheNewest(t *testing.T) {
@@ -224,15 +224,15 @@ func TestSweepKeepsWhatIsPinnedAndTheNewest(t *testing.T) {
 		w.write("a.txt", fmt.Sprint(i))
 		dirs = append(dirs, w.refresh(Options{}).Dir)
 	}
-	must(t, Pin(t.Context(), dirs[0], "fork"))
-	must(t, ReleaseUnless(w.store, func(pin string) bool { return pin == "fork" }))
+	must(t, Lease(t.Context(), dirs[0], "fork"))
+	must(t, ReleaseUnless(w.store, func(lease string) bool { return lease == "fork" }))
 	w.write(filepath.Dir(dirs[0])+"/work/share/left-by-a-kill", "")
 	must(t, Sweep(w.store))
 	equal(t, w.generations(), []string{dirs[0], dirs[2]})
-	wantError(t, Pin(t.Context(), dirs[1], "late"), "is gone")
+	wantError(t, Lease(t.Context(), dirs[1], "late"), "is gone")
 
 	longAgo := time.Now().Add(-keepNewest - time.Hour)
-	must(t, os.Chtimes(dirs[2]+"/"+pinsName, longAgo, longAgo))
+	must(t, os.Chtimes(dirs[2]+"/"+leasesName, longAgo, longAgo))
 	must(t, os.RemoveAll(w.root))
 	must(t, Sweep(w.store))
 	equal(t, w.generations(), dirs[:1])
@@ -248,7 +248,7 @@ func TestSweepDropsTheNewestOfAnIdleProject(t *testing.T) {
 	m := w.refresh(Options{})
 	w.releaseAll()
 	longAgo := time.Now().Add(-keepNewest - time.Hour)
-	must(t, os.Chtimes(m.Dir+"/"+pinsName, longAgo, longAgo))
+	must(t, os.Chtimes(m.Dir+"/"+leasesName, longAgo, longAgo))
 	must(t, Sweep(w.store))
 	equal(t, w.generations(), nil)
 }

@@ -104,30 +104,30 @@ func (s *shelf) nextGeneration() string {
 	return filepath.Join(s.dir, fmt.Sprintf("%s%016x", generationPrefix, serial))
 }
 
-func checkPin(pin string) error {
-	if pin == "" || pin == "." || pin == ".." || strings.ContainsAny(pin, "/\x00") {
-		return fmt.Errorf("%q cannot name a mirror's user", pin)
+func checkLease(lease string) error {
+	if lease == "" || lease == "." || lease == ".." || strings.ContainsAny(lease, "/\x00") {
+		return fmt.Errorf("%q cannot name a mirror's user", lease)
 	}
 	return nil
 }
 
-func addPin(dir, pin string) error {
-	pins := filepath.Join(dir, pinsName)
-	if err := os.WriteFile(filepath.Join(pins, pin), nil, 0o600); err != nil {
+func addLease(dir, lease string) error {
+	leases := filepath.Join(dir, leasesName)
+	if err := os.WriteFile(filepath.Join(leases, lease), nil, 0o600); err != nil {
 		return err
 	}
-	return statefile.Sync(pins)
+	return statefile.Sync(leases)
 }
 
-// pinned errs towards true.
-func pinned(dir string) bool {
-	pins, err := os.ReadDir(filepath.Join(dir, pinsName))
-	return len(pins) > 0 || err != nil && !errors.Is(err, fs.ErrNotExist)
+// leased errs towards true.
+func leased(dir string) bool {
+	leases, err := os.ReadDir(filepath.Join(dir, leasesName))
+	return len(leases) > 0 || err != nil && !errors.Is(err, fs.ErrNotExist)
 }
 
-// Pin keeps the generation in dir for one more sandbox, such as a fork.
-func Pin(ctx context.Context, dir, pin string) error {
-	if err := checkPin(pin); err != nil {
+// Lease keeps the generation in dir for one more sandbox, such as a fork.
+func Lease(ctx context.Context, dir, lease string) error {
+	if err := checkLease(lease); err != nil {
 		return err
 	}
 	s, err := lockShelf(ctx, filepath.Dir(dir))
@@ -138,34 +138,37 @@ func Pin(ctx context.Context, dir, pin string) error {
 	if _, err := Open(dir); err != nil {
 		return err
 	}
-	return addPin(dir, pin)
+	return addLease(dir, lease)
 }
 
-// Release drops a pin, if it is there. It returns at once and frees no space.
+// Release drops a lease, if it is there. It returns at once and frees no space.
 // Nothing may read the generation afterwards.
-func Release(dir, pin string) error {
-	if err := checkPin(pin); err != nil {
+func Release(dir, lease string) error {
+	if err := checkLease(lease); err != nil {
 		return err
 	}
-	if err := os.Remove(filepath.Join(dir, pinsName, pin)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if err := os.Remove(filepath.Join(dir, leasesName, lease)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("cannot release the project's mirror: %w", err)
 	}
 	return nil
 }
 
-// ReleaseUnless drops every pin in the store for which keep returns false, such
+// Release is for a lease that was needed only for a moment. If it fails, the clean-up drops the lease.
+func (m *Mirror) Release(lease string) { _ = Release(m.Dir, lease) }
+
+// ReleaseUnless drops every lease in the store for which keep returns false, such
 // as that of a sandbox that was killed before it could record its mirror.
-func ReleaseUnless(storeDir string, keep func(pin string) bool) error {
-	pins, err := fs.Glob(os.DirFS(storeDir), "[^.]*/"+generationPrefix+"*/"+pinsName+"/*")
-	for _, path := range pins {
-		if pin := filepath.Base(path); !keep(pin) {
-			err = errors.Join(err, Release(filepath.Join(storeDir, path, "..", ".."), pin))
+func ReleaseUnless(storeDir string, keep func(lease string) bool) error {
+	leases, err := fs.Glob(os.DirFS(storeDir), "[^.]*/"+generationPrefix+"*/"+leasesName+"/*")
+	for _, path := range leases {
+		if lease := filepath.Base(path); !keep(lease) {
+			err = errors.Join(err, Release(filepath.Join(storeDir, path, "..", ".."), lease))
 		}
 	}
 	return err
 }
 
-// Sweep removes the generations that nothing pins, and what a killed refresh
+// Sweep removes the generations that nothing leases, and what a killed refresh
 // left. It keeps each project's newest generation for the next refresh, unless
 // the project is gone or was not used for two weeks. It passes over a project
 // that is being refreshed, and does not hold up one that starts.
@@ -207,7 +210,7 @@ func moveToTrash(dir string) (trash []string, err error) {
 	} else {
 		spent = append(spent, filepath.Join(dir, clonesName))
 	}
-	for _, unused := range append(slices.DeleteFunc(generations, pinned), spent...) {
+	for _, unused := range append(slices.DeleteFunc(generations, leased), spent...) {
 		target := filepath.Join(dir, "..", fmt.Sprintf("%s%s-%s-%x", trashPrefix, filepath.Base(dir), filepath.Base(unused), time.Now().UnixNano()))
 		if err := os.Rename(unused, target); err == nil {
 			trash = append(trash, target)
@@ -227,6 +230,6 @@ func worthKeeping(dir string) bool {
 	if _, err := os.Stat(m.info.Roots[0].GuestPath); errors.Is(err, fs.ErrNotExist) {
 		return false
 	}
-	pins, err := os.Stat(filepath.Join(dir, pinsName)) // its mtime is the last pin or release
-	return err == nil && time.Since(pins.ModTime()) < keepNewest
+	leases, err := os.Stat(filepath.Join(dir, leasesName)) // its mtime is the last lease or release
+	return err == nil && time.Since(leases.ModTime()) < keepNewest
 }

@@ -32,7 +32,7 @@ func TestMain(m *testing.M) {
 type world struct {
 	testing.TB
 	base, home, store, host, root string
-	pins                          int
+	leases                        int
 }
 
 func newWorld(t testing.TB) *world {
@@ -108,8 +108,8 @@ func (w *world) project() project.Project {
 }
 
 func (w *world) tryRefresh(options Options) (*Mirror, error) {
-	w.pins++
-	return Refresh(w.Context(), w.store, w.project(), fmt.Sprint("pin", w.pins), options)
+	w.leases++
+	return Refresh(w.Context(), w.store, w.project(), fmt.Sprint("lease", w.leases), options)
 }
 
 func (w *world) refresh(options Options) *Mirror {

@@ -1,4 +1,7 @@
-// Package statefile makes stored files outlast a power cut, and outlast damage to any one of them.
+// Package statefile is how bromure writes a file that a later bromure must read.
+//
+// A [Format] gives a file its version and encoding, and replaces it in one step that
+// outlasts a power cut. A reader gets [ErrNewer] or [ErrDamaged], never a guess.
 //
 // A file that nothing else could replace is written with a checksum, and has a spare
 // beside it. A reader that finds the file damaged reads the spare.

@@ -59,7 +59,7 @@ func (a *app) workForAnthropic(ctx context.Context, options anthropicOptions) er
 	case worker.Key == "":
 		return errors.New("ANTHROPIC_ENVIRONMENT_KEY is not set; make a key on the environment's page of Anthropic's Console")
 	}
-	source, err := a.source(ctx, "anthropic", options.settings)
+	source, err := a.source("anthropic", options.settings)
 	if err != nil {
 		return err
 	}
@@ -73,7 +73,7 @@ func (a *app) workForAnthropic(ctx context.Context, options anthropicOptions) er
 	if err != nil {
 		return err
 	}
-	if err := source.Prepare(ctx); err != nil {
+	if err := a.prepare(ctx, source); err != nil {
 		return err
 	}
 	worker.Client, worker.Say, worker.Workdirs = network.Client(), a.say, []string{options.workdir, source.Project.Root}

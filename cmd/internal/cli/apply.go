@@ -21,8 +21,8 @@ type applyOptions struct {
 	paths                 []string
 	branch, worktree      string
 	tags, here, yes, json bool
-	// unseen lands the last export whatever was shown before it.
-	unseen bool
+	// unreviewed lands the last export whatever was shown before it.
+	unreviewed bool
 }
 
 func (a *app) applyCommand() *cobra.Command {
@@ -134,7 +134,7 @@ func (a *app) apply(ctx context.Context, sandbox *launcher.Sandbox, options appl
 	default:
 		a.sayEach(summary.Problems)
 	}
-	return finishWith(result, nil, options.json)
+	return a.finishWith(result, nil, options.json)
 }
 
 // refreshUnlessShown keeps to what diff or review last showed of a running
@@ -163,7 +163,7 @@ func applyPaths(ctx context.Context, sandbox *launcher.Sandbox, options applyOpt
 	if work, err = work.Only(options.worktree); err != nil {
 		return apply.Result{}, err
 	}
-	for i := 0; options.unseen && i < len(work); i++ {
+	for i := 0; options.unreviewed && i < len(work); i++ {
 		work[i].ShownFile = ""
 	}
 	result, err := work.Apply(ctx, options.paths)
@@ -200,7 +200,7 @@ func (a *app) importCommits(ctx context.Context, sandbox *launcher.Sandbox, opti
 		a.say("commit %.8s has %s: %s", concern.Commit, concern.Path, concern.Reason)
 	}
 	if len(concerns) > 0 && !options.yes {
-		if !interactive() {
+		if !a.CanAsk() {
 			return errors.New("nothing was imported; read those commits in `bromure review`, or add --yes")
 		}
 		if agreed, err := a.confirm(ctx, "import them all the same?"); err != nil || !agreed {
@@ -222,5 +222,5 @@ func (a *app) importCommits(ctx context.Context, sandbox *launcher.Sandbox, opti
 	if files := sandbox.Summary().Files; files > 0 {
 		a.say("the work tree is as it was; sandbox %s keeps its %s until you apply or discard it", sandbox.Label(), count(files, "change"))
 	}
-	return finishWith(apply.Result{}, made, options.json)
+	return a.finishWith(apply.Result{}, made, options.json)
 }

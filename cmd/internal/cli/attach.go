@@ -4,11 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 
 	"github.com/spf13/cobra"
 
-	"bromure/guest/wire"
+	"bromure/cmd/internal/attach"
 	"bromure/launcher"
 )
 
@@ -45,7 +44,7 @@ func (a *app) attach(ctx context.Context, sandbox *launcher.Sandbox, how ending)
 	if err != nil {
 		return err
 	}
-	if !onTerminal() && client.NeedsTerminal() {
+	if !a.WantsPTY() && client.NeedsTerminal() {
 		client.Close()
 		return usageError("the command of sandbox %s has a terminal, so attach from one; `bromure exec` runs another command", sandbox.Label())
 	}
@@ -54,20 +53,11 @@ func (a *app) attach(ctx context.Context, sandbox *launcher.Sandbox, how ending)
 
 // attachLate gives one who comes after the end what they would have had in time.
 func (a *app) attachLate(ctx context.Context, sandbox *launcher.Sandbox, how ending) error {
-	summary, frames := sandbox.Summary(), sandbox.Unseen()
+	summary, frames := sandbox.Summary(), sandbox.LastOutput()
 	if len(frames) == 0 || summary.Status == nil || summary.State == launcher.Interrupted {
 		return notRunning(sandbox)
 	}
-	stdout, stderr := guestOutput(os.Stdout), guestOutput(os.Stderr)
-	for _, frame := range frames {
-		switch frame.Kind {
-		case wire.FrameStdout:
-			_, _ = stdout.Write(frame.Data)
-		case wire.FrameStderr:
-			_, _ = stderr.Write(frame.Data)
-		}
-	}
-	if err := errors.Join(stdout.Close(), stderr.Close()); err != nil {
+	if err := attach.Replay(a.Streams, frames); err != nil {
 		return err
 	}
 	if summary.StoppedBy != "" {

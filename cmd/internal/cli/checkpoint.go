@@ -61,7 +61,7 @@ func (a *app) checkpoint(ctx context.Context, sandbox *launcher.Sandbox, options
 		return err
 	}
 	if options.json {
-		return printJSON(listedCheckpoint(point))
+		return printJSON(a.Out, listedCheckpoint(point))
 	}
 	a.say("saved checkpoint %d in %s; `bromure fork %s --from %[1]d` starts from it", point.Number, byteSize(point.Added), sandbox.Label())
 	return nil
@@ -77,13 +77,13 @@ func (a *app) listCheckpoints(sandbox *launcher.Sandbox, asJSON bool) error {
 		for _, point := range points {
 			listed = append(listed, listedCheckpoint(point))
 		}
-		return printJSON(listed)
+		return printJSON(a.Out, listed)
 	}
 	if len(points) == 0 {
 		a.say("sandbox %s has no checkpoint; `bromure checkpoint %[1]s` saves one", sandbox.Label())
 		return nil
 	}
-	table := newTable("CHECKPOINT", "NAME", "SAVED", "ADDED")
+	table := a.newTable("CHECKPOINT", "NAME", "SAVED", "ADDED")
 	for _, point := range points {
 		unnamed := ""
 		if point.Automatic {

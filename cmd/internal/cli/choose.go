@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 	"syscall"
@@ -127,7 +126,7 @@ func (a *app) ask(ctx context.Context, sandboxes []*launcher.Sandbox) (*launcher
 		fields := []string{sandbox.Label(), string(summary.State), humanize.Time(summary.Created), describePending(summary), briefCommand(summary)}
 		lines[i] = visible.String(strings.Join(slices.DeleteFunc(fields, func(field string) bool { return field == "" }), "  "))
 	}
-	if !interactive() {
+	if !a.CanAsk() {
 		a.say("this project has %d sandboxes that you could mean; name one:", len(sandboxes))
 		for _, line := range lines {
 			a.screen().Println("  " + line)
@@ -135,7 +134,7 @@ func (a *app) ask(ctx context.Context, sandboxes []*launcher.Sandbox) (*launcher
 		return nil, exitWith(statusUsage)
 	}
 	a.endProgress()
-	chosen, err := terminal.Choose(ctx, os.Stdin, os.Stderr, "bromure: which sandbox?", lines)
+	chosen, err := terminal.Choose(ctx, a.In, a.Err, "bromure: which sandbox?", lines)
 	if err != nil {
 		return nil, err
 	}

@@ -10,7 +10,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -18,19 +17,20 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"bromure/cmd/internal/attach"
 	"bromure/cmd/internal/guestprogram"
 	"bromure/cmd/internal/terminal"
 	"bromure/cmd/internal/terminal/progress"
 	"bromure/cmd/internal/terminal/visible"
 	"bromure/launcher"
+	"bromure/launcher/trace"
 )
 
-// Exit statuses. docs/commands.md lists them.
+// Exit statuses. docs/reference/output.md lists them.
 const (
 	statusFailed    = 1
 	statusUsage     = 2
 	statusRunFailed = 125
-	statusSignalled = 128
 )
 
 // An exit ends the program with a status, after err's message if there is one.
@@ -56,19 +56,23 @@ func usageError(format string, args ...any) error {
 // An app is what the commands share.
 type app struct {
 	*launcher.Launcher
-	signals *signals
+	terminal.Streams
+	signals *attach.Signals
+	// tracer is nil without --verbose.
+	tracer  *tracer
+	verbose bool
 
 	mu      sync.Mutex
 	display *progress.Display
 }
 
 // Main runs the command line, and returns the exit status.
-func Main(args []string) int {
+func Main(args []string, streams terminal.Streams) int {
 	if launcher.Probing() {
 		return statusFailed
 	}
-	ctx, signals := catchSignals()
-	a := &app{signals: signals}
+	ctx, signals := attach.CatchSignals()
+	a := &app{Streams: streams, signals: signals}
 	args, err := a.unwrap(args)
 	if err != nil {
 		return a.report(ctx, err)
@@ -78,10 +82,15 @@ func Main(args []string) int {
 		a.addCompletions(root, args)
 	}
 	root.SetArgs(args)
+	root.SetOut(a.Out)
+	root.SetErr(a.Err)
 	command, err := root.ExecuteContextC(ctx)
 	if err != nil && a.Launcher == nil && !errors.As(err, new(*exit)) {
 		// Nothing has run, so cobra found the mistake.
 		err = usageError("%s; see `%s --help`", strings.Join(strings.Fields(err.Error()), " "), command.CommandPath())
+	}
+	if a.tracer != nil {
+		a.tracer.add("done")
 	}
 	a.endProgress()
 	return a.report(ctx, err)
@@ -95,16 +104,15 @@ func (a *app) report(ctx context.Context, err error) int {
 	if !chosen {
 		ending = &exit{statusFailed, err}
 	}
-	if caught, ok := errors.AsType[interruption](context.Cause(ctx)); ok && ending.err != nil {
-		return statusSignalled + int(caught)
+	if caught, ok := errors.AsType[attach.Interruption](context.Cause(ctx)); ok && ending.err != nil {
+		return caught.Status()
 	}
 	if errors.Is(err, syscall.EPIPE) {
-		return statusSignalled + int(syscall.SIGPIPE)
+		return attach.Interruption(syscall.SIGPIPE).Status()
 	}
 	if ending.err != nil {
 		line := strings.ReplaceAll(ending.Error(), "\n", "; ")
-		// By its text, because a supervisor's errors arrive as text.
-		if strings.Contains(line, syscall.ENOSPC.Error()) && !strings.Contains(line, "free some space") {
+		if errors.Is(err, syscall.ENOSPC) && !strings.Contains(line, "free some space") {
 			line += "; a disk is full, so free some space first"
 		}
 		a.say("%s", line)
@@ -141,9 +149,7 @@ SANDBOX is an id, the start of one, or a name. Left out, it is this project's ne
 			root.AddCommand(command)
 		}
 	}
-	shellInit := a.shellInitCommand()
-	shellInit.GroupID = "Upkeep"
-	root.AddCommand(shellInit)
+	root.PersistentFlags().BoolVar(&a.verbose, "verbose", false, "print each step with its time, the VM's command line and console, and each network decision")
 	root.SetHelpCommandGroupID("Upkeep")
 	root.SetCompletionCommandGroupID("Upkeep")
 	return root
@@ -151,6 +157,11 @@ SANDBOX is an id, the start of one, or a name. Left out, it is this project's ne
 
 // openFor also readies the host, unless the command is one that a shell runs by itself.
 func (a *app) openFor(command *cobra.Command) error {
+	if a.verbose {
+		a.tracer = newTracer(a.say)
+		a.tracer.add(versionLine() + ": " + command.CommandPath())
+		command.SetContext(trace.With(command.Context(), a.tracer.add))
+	}
 	if err := a.open(); err != nil {
 		return err
 	}
@@ -167,20 +178,18 @@ func (a *app) open() (err error) {
 		return &exit{statusFailed, err}
 	}
 	a.Notice = func(line string) { a.say("%s", line) }
-	a.Progress = func(step string, done, total int64) { a.screen().Update(step, done, total) }
+	a.Progress = func(step string, done, total int64) {
+		a.tracer.progress(step, done, total)
+		a.screen().Update(step, done, total)
+	}
 	return nil
-}
-
-// interactive reports whether there is a user to ask, and a screen to draw on.
-func interactive() bool {
-	return terminal.IsTerminal(os.Stdin) && terminal.IsTerminal(os.Stderr)
 }
 
 func (a *app) screen() *progress.Display {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if a.display == nil {
-		a.display = progress.New(os.Stderr)
+		a.display = progress.New(a.Err)
 	}
 	return a.display
 }
@@ -203,9 +212,4 @@ func (a *app) sayEach(lines []string) {
 	for _, line := range lines {
 		a.say("%s", line)
 	}
-}
-
-func (a *app) confirm(ctx context.Context, question string) (bool, error) {
-	a.endProgress()
-	return terminal.Confirm(ctx, os.Stdin, os.Stderr, "bromure: "+visible.String(question))
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"os"
 	"slices"
 	"strconv"
 	"time"
@@ -139,18 +138,18 @@ func (a *app) compare(ctx context.Context, sandboxes []*launcher.Sandbox, option
 	}
 	a.endProgress()
 	if options.json {
-		return printJSON(attempts)
+		return printJSON(a.Out, attempts)
 	}
-	if err := printAttempts(labels, attempts); err != nil {
+	if err := a.printAttempts(labels, attempts); err != nil {
 		return err
 	}
 	if taken != nil {
 		return a.apply(ctx, taken, applyOptions{})
 	}
-	if !interactive() || !onTerminal() {
+	if !a.CanAsk() || !a.WantsPTY() {
 		return nil
 	}
-	chosen, err := terminal.Choose(ctx, os.Stdin, os.Stderr, "bromure: review which one, to take it? (Enter for none)", labels)
+	chosen, err := terminal.Choose(ctx, a.In, a.Err, "bromure: review which one, to take it? (Enter for none)", labels)
 	if errors.Is(err, terminal.ErrCancelled) {
 		return nil
 	} else if err != nil {
@@ -159,8 +158,8 @@ func (a *app) compare(ctx context.Context, sandboxes []*launcher.Sandbox, option
 	return a.review(ctx, sandboxes[chosen])
 }
 
-func printAttempts(labels []string, attempts []attempt) error {
-	table := newTable(append([]string{"SANDBOX"}, labels...)...)
+func (a *app) printAttempts(labels []string, attempts []attempt) error {
+	table := a.newTable(append([]string{"SANDBOX"}, labels...)...)
 	row := func(heading string, cell func(i int, at attempt) string) {
 		cells := []string{heading}
 		for i, at := range attempts {

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -31,7 +30,7 @@ func (e ending) check() error {
 
 // conclude deals with the changes of a command that has ended with status.
 func (a *app) conclude(ctx context.Context, sandbox *launcher.Sandbox, how ending, status int) error {
-	reviewing := onTerminal() && interactive() && how == ending{}
+	reviewing := a.WantsPTY() && a.CanAsk() && how == ending{}
 	if how.discard || sandbox.LogOnly() || !reviewing {
 		a.sayDenials(sandbox)
 	}
@@ -44,12 +43,12 @@ func (a *app) conclude(ctx context.Context, sandbox *launcher.Sandbox, how endin
 			a.say("no changes")
 		}
 	case how.apply && status == 0:
-		return a.apply(ctx, sandbox, applyOptions{unseen: true})
+		return a.apply(ctx, sandbox, applyOptions{unreviewed: true})
 	case how.apply:
 		a.say("the command exited with %d, so nothing was applied", status)
 		a.sayKept(sandbox)
 	case reviewing:
-		terminal.Drain(os.Stdin)
+		terminal.Drain(a.In)
 		err = a.review(ctx, sandbox)
 	default:
 		a.sayKept(sandbox)

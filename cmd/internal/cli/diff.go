@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"strings"
 	"text/tabwriter"
 	"unicode/utf8"
@@ -54,7 +53,7 @@ func (a *app) diff(ctx context.Context, sandbox *launcher.Sandbox, options diffO
 	a.endProgress()
 	if sandbox.LogOnly() {
 		if options.json {
-			return printJSON([]listedChange{})
+			return printJSON(a.Out, []listedChange{})
 		}
 		return nil
 	}
@@ -78,9 +77,9 @@ func (a *app) diff(ctx context.Context, sandbox *launcher.Sandbox, options diffO
 		listed = append(listed, more...)
 	}
 	if options.json {
-		return printJSON(listed)
+		return printJSON(a.Out, listed)
 	}
-	return terminal.Pager(os.Stdout, func(w io.Writer) error { return printStat(w, listed) })
+	return terminal.Pager(a.Out, func(w io.Writer) error { return printStat(w, listed) })
 }
 
 // noteDiff only warns, since a full disk is no reason to withhold a patch.
@@ -103,9 +102,9 @@ func (a *app) printPatch(sandbox *launcher.Sandbox, work land.Work) error {
 		sets = append(sets, pending)
 	}
 	var notices []string
-	err := terminal.Pager(os.Stdout, func(w io.Writer) error {
+	err := terminal.Pager(a.Out, func(w io.Writer) error {
 		// Only a terminal gets escapes and colours: a patch must be exact.
-		if terminal.IsTerminal(os.Stdout) {
+		if terminal.IsTerminal(a.Out) {
 			shown := visible.Writer(colourPatch(w))
 			defer shown.Close()
 			w = shown

@@ -32,7 +32,7 @@ func (a *app) discardCommand() *cobra.Command {
 }
 
 func (a *app) discard(ctx context.Context, sandbox *launcher.Sandbox, options discardOptions) error {
-	if summary := sandbox.Summary(); summary.State != launcher.Decided && interactive() && !options.yes {
+	if summary := sandbox.Summary(); summary.State != launcher.Decided && a.CanAsk() && !options.yes {
 		loss := "holds " + describePending(summary)
 		if summary.State != launcher.Pending {
 			loss = fmt.Sprintf("is %s, and may hold work that you have not seen", summary.State)
@@ -46,7 +46,7 @@ func (a *app) discard(ctx context.Context, sandbox *launcher.Sandbox, options di
 		return err
 	}
 	if options.json {
-		return printJSON(struct {
+		return printJSON(a.Out, struct {
 			ID   string `json:"id"`
 			Name string `json:"name"`
 		}{sandbox.ID(), sandbox.Name()})

@@ -58,7 +58,7 @@ func (a *app) doctor(ctx context.Context, options doctorOptions) error {
 		}
 		if !options.json {
 			a.endProgress()
-			fmt.Printf("%-8s %-13s %s\n", finding.Health, finding.Check, visible.String(finding.Detail))
+			fmt.Fprintf(a.Out, "%-8s %-13s %s\n", finding.Health, finding.Check, visible.String(finding.Detail))
 		}
 	}
 	var p project.Project
@@ -74,7 +74,7 @@ func (a *app) doctor(ctx context.Context, options doctorOptions) error {
 		}
 	}
 	if options.json {
-		if err := printJSON(findings); err != nil {
+		if err := printJSON(a.Out, findings); err != nil {
 			return err
 		}
 	}

@@ -1,11 +1,13 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
 
+	"bromure/cmd/internal/attach"
 	"bromure/guest/wire"
 	"bromure/launcher"
 )
@@ -52,24 +54,19 @@ func (a *app) exec(sandbox *launcher.Sandbox, client *launcher.Client, args []st
 		// An image may have no bash, and a SHELL that came from the host may not be there either.
 		request.Args = []string{"sh", "-c", `command -v "$SHELL" >/dev/null || SHELL=sh; exec "$SHELL"`}
 	}
-	if t := guestTerminal(); t != nil {
+	if t := attach.Describe(a.Streams); t != nil {
 		// A full disk is a reason to want a shell, and no reason to be refused one.
 		_ = client.WriteFiles(t.Files...)
-		request.Env, request.Terminal = t.Env, new(t.Size())
+		request.Env, request.Terminal = t.Env, &t.Size
 	}
 	process, err := client.Exec(request)
 	if err != nil {
 		return err
 	}
-	defer a.signals.divert(forwardSignals(process, func() error { return process.Signal(wire.SignalKill) }))()
-	var status *int
-	if process.Terminal {
-		status, err = relayTerminal(&screenRelay{process: process, input: process})
-	} else {
-		status, err = relayPipes(process)
+	kill := func() error { return process.Signal(wire.SignalKill) }
+	status, err := a.relay(attach.Relay{Process: process, Keys: process, Stop: kill})
+	if errors.Is(err, attach.ErrLost) {
+		return fmt.Errorf("sandbox %s ended before the command did", sandbox.Label())
 	}
-	if status == nil {
-		return errors.Join(err, fmt.Errorf("sandbox %s ended before the command did", sandbox.Label()))
-	}
-	return exitWith(*status)
+	return cmp.Or(err, exitWith(status))
 }

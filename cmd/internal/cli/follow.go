@@ -1,22 +1,18 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"os/exec"
-	"runtime"
-	"strings"
+	"io"
 	"sync"
 	"sync/atomic"
 
+	"bromure/cmd/internal/attach"
 	"bromure/launcher"
 	"bromure/sync/change"
 )
-
-// errDetached ends a relay whose command goes on without us.
-var errDetached = errors.New("detached")
 
 // An attachment is a client's hold on a sandbox's command.
 type attachment struct {
@@ -45,7 +41,7 @@ func (at *attachment) sayLater(format string, args ...any) {
 func (a *app) followAndConclude(ctx context.Context, at *attachment, how ending) error {
 	status, err := at.follow(ctx, how)
 	at.client.Close()
-	if errors.Is(err, errDetached) {
+	if errors.Is(err, attach.ErrDetached) {
 		return nil
 	}
 	if err != nil {
@@ -79,7 +75,7 @@ func (at *attachment) follow(ctx context.Context, how ending) (int, error) {
 		for event := range events {
 			switch {
 			case event.Browse != "":
-				openBrowser(event.Browse)
+				attach.OpenBrowser(event.Browse)
 			case process.Terminal:
 				held = append(held, event.Notice)
 			default:
@@ -88,19 +84,19 @@ func (at *attachment) follow(ctx context.Context, how ending) (int, error) {
 		}
 	}()
 	a.endProgress()
-	status, err := at.relay(ctx, process)
+	_, err = at.relayMain(ctx, process)
 	at.mu.Lock()
 	a.sayEach(at.said)
 	at.mu.Unlock()
 	switch {
-	case errors.Is(err, errDetached):
+	case errors.Is(err, attach.ErrDetached):
 		a.sayDetached(sandbox)
 		return 0, err
-	case err != nil:
+	case err != nil && !errors.Is(err, attach.ErrLost):
 		return 0, err
-	case status == nil && process.Alive():
+	case err != nil && process.Alive():
 		a.say("sandbox %s was attached from another terminal, and goes on there", sandbox.Label())
-		return 0, errDetached
+		return 0, attach.ErrDetached
 	}
 
 	const storing = "storing the changes"
@@ -113,6 +109,11 @@ func (at *attachment) follow(ctx context.Context, how ending) (int, error) {
 	}
 	a.Progress(storing, 1, 1)
 	a.sayEach(held)
+	return storedStatus(sandbox, how)
+}
+
+// storedStatus returns the status of a command that has ended, or why its changes are not stored.
+func storedStatus(sandbox *launcher.Sandbox, how ending) (int, error) {
 	summary := sandbox.Summary()
 	if how.discard && summary.Status != nil {
 		return *summary.Status, nil
@@ -121,14 +122,11 @@ func (at *attachment) follow(ctx context.Context, how ending) (int, error) {
 		return 0, fmt.Errorf("sandbox %s was discarded by another command", sandbox.Label())
 	}
 	if summary.State == launcher.Interrupted || summary.State == launcher.Running {
-		reason := "the sandbox's supervisor ended unexpectedly"
-		if len(summary.Problems) > 0 {
-			reason = strings.Join(summary.Problems, "; ")
+		reason := cmp.Or(summary.Failure, errors.New("the sandbox's supervisor ended unexpectedly"))
+		if errors.Is(reason, change.ErrLimit) {
+			return 0, fmt.Errorf("%w: `bromure resume %s -- sh`", reason, sandbox.Label())
 		}
-		if strings.HasSuffix(reason, change.ErrLimit.Error()) {
-			return 0, fmt.Errorf("%s: `bromure resume %s -- sh`", reason, sandbox.Label())
-		}
-		return 0, fmt.Errorf("%s; the sandbox is kept, and `bromure review %s` recovers its work", reason, sandbox.Label())
+		return 0, fmt.Errorf("%w; the sandbox is kept, and `bromure review %s` recovers its work", reason, sandbox.Label())
 	}
 	if summary.Status == nil {
 		return 0, fmt.Errorf("the guest did not report how the command ended; `bromure review %s` shows what it changed", sandbox.Label())
@@ -140,17 +138,27 @@ func (a *app) sayDetached(sandbox *launcher.Sandbox) {
 	a.say("sandbox %s is running; `bromure attach %[1]s` returns to it, and `bromure stop %[1]s` ends it", sandbox.Label())
 }
 
-// openBrowser may fail in silence: an agent also prints the address for the user to open.
-func openBrowser(address string) {
-	program := os.Getenv("BROWSER")
-	switch {
-	case program != "":
-	case runtime.GOOS == "darwin":
-		program = "open"
-	case os.Getenv("DISPLAY") != "" || os.Getenv("WAYLAND_DISPLAY") != "":
-		program = "xdg-open"
-	default:
-		return
+// relay joins a process to the command's own streams and signals.
+func (a *app) relay(r attach.Relay) (int, error) {
+	r.Streams, r.Signals = a.Streams, a.signals
+	if r.Process.Terminal {
+		defer a.tracer.hold()()
 	}
-	go func() { _ = exec.Command(program, address).Run() }()
+	return r.Run()
+}
+
+func (at *attachment) relayMain(ctx context.Context, process *launcher.Process) (int, error) {
+	// What stops the command also closes a review that is open over it.
+	ctx, closeReview := context.WithCancel(ctx)
+	defer closeReview()
+	stop := func() error {
+		at.toldToEnd.Store(true)
+		closeReview()
+		return at.client.Stop()
+	}
+	keys := io.Writer(process)
+	if at.sandbox.Agent() != "" {
+		keys = attach.WithImages(at.client, process)
+	}
+	return at.relay(attach.Relay{Process: process, Keys: keys, Stop: stop, Rejoining: at.rejoining, Review: liveReview{at, ctx, process}})
 }

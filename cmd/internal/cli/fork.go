@@ -43,7 +43,7 @@ Without COMMAND, the same command runs. The ending and the exit status are as fo
 }
 
 func (a *app) fork(ctx context.Context, parent *launcher.Sandbox, from string, options runOptions, args []string) error {
-	how, err := a.describeResumption(ctx, parent, options, args)
+	how, err := a.resumption(parent, options, args)
 	if err != nil {
 		return err
 	}
@@ -53,10 +53,15 @@ func (a *app) fork(ctx context.Context, parent *launcher.Sandbox, from string, o
 		return err
 	}
 	how.Config.Life.Publish = typed.Life.Publish
-	sandbox, client, err := parent.Fork(ctx, from, how)
+	var sandbox *launcher.Sandbox
+	var client *launcher.Client
+	err = a.asking(ctx, parent.Origin(), func() (err error) {
+		sandbox, client, err = parent.Fork(ctx, from, how)
+		return err
+	})
 	if err != nil {
 		return err
 	}
 	a.say("sandbox %s is a fork of %s", sandbox.Label(), parent.Label())
-	return a.accompany(ctx, sandbox, client, how.Config, options)
+	return a.stayWith(ctx, sandbox, client, how.Config, options)
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
+	"bromure/detect/config"
 	"bromure/detect/project"
 	"bromure/launcher"
 )
@@ -20,16 +21,15 @@ func (a *app) gcCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "gc",
 		Short: "Remove old decided sandboxes, and what no sandbox needs",
-		Long: `Remove decided sandboxes past an age or a total size, and the mirrors, layers and
-images that nothing uses. Work that you have not decided on is never removed.
+		Long: `Remove decided sandboxes past an age or a total size, and the mirrors, cached files and
+conversations that have long been unused. Work that you have not decided on is never removed.
 
 This also runs by itself, in the background, after a run.`,
 		Example: "  bromure gc --dry-run\n  bromure gc --age 1s    # all that are decided",
 		Args:    cobra.NoArgs,
 		RunE:    func(*cobra.Command, []string) error { return a.gc(options) },
 	}
-	options.limits.add(command, "age", "remove those last used more than `DURATION` ago (default 7d)")
-	options.limits.add(command, "size", "remove the oldest until the rest fit in `SIZE` (default 5G)")
+	options.limits.addWhere(command, config.Key.ForCleanUp)
 	command.Flags().BoolVar(&options.dryRun, "dry-run", false, "name the sandboxes that would go, and remove nothing")
 	command.Flags().BoolVar(&options.json, "json", false, "print what was done as a JSON object")
 	return command
@@ -45,7 +45,7 @@ func (a *app) gc(options gcOptions) error {
 	}
 	cleaned, err := a.Clean(settings, options.dryRun)
 	if options.json {
-		return cmp.Or(printJSON(listCleaned(cleaned)), err)
+		return cmp.Or(printJSON(a.Out, listCleaned(cleaned)), err)
 	}
 	removed, freed := "removed", "freed"
 	if options.dryRun {

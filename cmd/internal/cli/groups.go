@@ -15,7 +15,7 @@ func (a *app) groups() []group {
 		{"Come and go", []*cobra.Command{a.attachCommand(), a.execCommand(), a.stopCommand(), a.resumeCommand()}},
 		{"Try again", []*cobra.Command{a.checkpointCommand(), a.forkCommand(), a.compareCommand()}},
 		{"Permit", []*cobra.Command{a.allowCommand(), a.includeCommand(), a.publishCommand(), a.trustCommand()}},
-		{"Serve", a.serveCommands()},
-		{"Upkeep", []*cobra.Command{a.doctorCommand(), a.imageCommand(), a.gcCommand(), versionCommand()}},
+		{"Serve", []*cobra.Command{a.serveCommand(), a.workerCommand()}},
+		{"Upkeep", []*cobra.Command{a.doctorCommand(), a.imageCommand(), a.gcCommand(), a.shellInitCommand(), a.versionCommand()}},
 	}
 }

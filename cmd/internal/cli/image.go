@@ -18,7 +18,7 @@ func (a *app) imageCommand() *cobra.Command {
 				return err
 			}
 			a.endProgress()
-			_, err = fmt.Println(id)
+			_, err = fmt.Fprintln(a.Out, id)
 			return err
 		},
 	}

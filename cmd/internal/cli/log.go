@@ -29,31 +29,31 @@ func (a *app) logCommand() *cobra.Command {
 			case err != nil:
 				return err
 			case asJSON:
-				return printEntries(log)
+				return a.printEntries(log)
 			case len(log.Entries()) == 0:
 				a.say("sandbox %s has not used the network", sandbox.Label())
 				return nil
 			}
-			return printLog(log)
+			return a.printLog(log)
 		},
 	}
 	command.Flags().BoolVar(&asJSON, "json", false, "print one JSON object a line")
 	return command
 }
 
-func printEntries(log netlog.Summary) error {
+func (a *app) printEntries(log netlog.Summary) error {
 	for _, entry := range log.Entries() {
-		if err := printJSON(entry); err != nil {
+		if err := printJSON(a.Out, entry); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func printLog(log netlog.Summary) error {
+func (a *app) printLog(log netlog.Summary) error {
 	var tables []table
 	section := func(rows int, headings ...string) table {
-		t := newTable(headings...)
+		t := a.newTable(headings...)
 		if rows > 0 {
 			tables = append(tables, t)
 		}
@@ -91,7 +91,7 @@ func printLog(log netlog.Summary) error {
 	var err error
 	for i, t := range tables {
 		if i > 0 {
-			fmt.Println()
+			fmt.Fprintln(a.Out)
 		}
 		err = errors.Join(err, t.Flush())
 	}

@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"fmt"
-	"os"
 	"strings"
 	"text/tabwriter"
 	"time"
@@ -68,13 +67,13 @@ func (a *app) ls(asJSON bool) error {
 		for _, sandbox := range sandboxes {
 			listed = append(listed, listSandbox(sandbox))
 		}
-		return printJSON(listed)
+		return printJSON(a.Out, listed)
 	}
 	if len(sandboxes) == 0 {
 		a.say("there are no sandboxes; start one with `bromure run -- claude`")
 		return nil
 	}
-	table := newTable("ID", "NAME", "STATE", "STARTED", "PENDING", "DISK", "PROJECT", "COMMAND")
+	table := a.newTable("ID", "NAME", "STATE", "STARTED", "PENDING", "DISK", "PROJECT", "COMMAND")
 	for _, sandbox := range sandboxes {
 		s := sandbox.Summary()
 		table.row(sandbox.ID(), sandbox.Name(), string(s.State), humanize.Time(s.Created), describePending(s), byteSize(sandbox.Usage()),
@@ -100,8 +99,8 @@ func (a *app) tilde(path string) string {
 // A table prints aligned columns of untrusted text on standard output.
 type table struct{ *tabwriter.Writer }
 
-func newTable(headings ...string) table {
-	t := table{tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)}
+func (a *app) newTable(headings ...string) table {
+	t := table{tabwriter.NewWriter(a.Out, 0, 0, 2, ' ', 0)}
 	t.row(headings...)
 	return t
 }

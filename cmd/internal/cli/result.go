@@ -79,7 +79,7 @@ type listedBranch struct {
 }
 
 // finishWith ends an apply or an undo with its JSON, if wanted, and its status.
-func finishWith(result apply.Result, branches []history.Branch, asJSON bool) error {
+func (a *app) finishWith(result apply.Result, branches []history.Branch, asJSON bool) error {
 	if asJSON {
 		listed := listedResult{
 			Applied: append([]string{}, result.Applied...), Merged: append([]string{}, result.Merged...),
@@ -92,7 +92,7 @@ func finishWith(result apply.Result, branches []history.Branch, asJSON bool) err
 			}
 			*list = append(*list, listedBranch{branch.Name, branch.Tip, branch.Repo})
 		}
-		if err := printJSON(listed); err != nil {
+		if err := printJSON(a.Out, listed); err != nil {
 			return err
 		}
 	}

@@ -2,11 +2,12 @@ package cli
 
 import (
 	"context"
-	"slices"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"bromure/cmd/internal/review"
+	"bromure/detect/config"
 	"bromure/launcher"
 )
 
@@ -48,37 +49,42 @@ func hasDisk(sandbox *launcher.Sandbox) bool   { return !sandbox.LogOnly() }
 func (o *runOptions) addResumeFlags(command *cobra.Command) {
 	command.Flags().BoolVar(&o.fresh, "fresh", false, "start the agent as typed, without continuing its conversation")
 	o.addFlags(command)
-	for _, name := range lifelongFlags() {
-		_ = command.Flags().MarkHidden(name)
-	}
+	command.Flags().VisitAll(func(flag *pflag.Flag) { flag.Hidden = lifelong(flag.Name) })
 }
 
-func lifelongFlags() []string { return []string{"disk", "toolchain", "image"} }
+func lifelong(flag string) bool {
+	key, _ := config.KeyOf(flag)
+	return key.Lifelong
+}
 
 func (o *runOptions) checkForOldDisk() error {
 	for _, flag := range o.settings.given {
-		if slices.Contains(lifelongFlags(), flag.Name) {
+		if lifelong(flag.Name) {
 			return usageError("a sandbox keeps the disk and the tools that it began with; leave out --%s, or start a new run", flag.Name)
 		}
 	}
 	return o.check()
 }
 
-func (a *app) describeResumption(ctx context.Context, sandbox *launcher.Sandbox, options runOptions, args []string) (launcher.Resumption, error) {
+func (a *app) resumption(sandbox *launcher.Sandbox, options runOptions, args []string) (launcher.Resumption, error) {
 	settings, err := sandbox.Settings()
 	if err == nil {
 		err = options.settings.applyTo(&settings)
 	}
-	run := a.describeRun(ctx, sandbox.Project(), settings, options, args)
-	return launcher.Resumption{Run: run, Prompt: options.feedback, Fresh: options.fresh, AsIs: options.asIs}, err
+	request := a.request(sandbox.Project(), settings, options, args)
+	return launcher.Resumption{Request: request, Prompt: options.feedback, Fresh: options.fresh, AsIs: options.asIs}, err
 }
 
 func (a *app) resume(ctx context.Context, sandbox *launcher.Sandbox, options runOptions, args []string) error {
-	how, err := a.describeResumption(ctx, sandbox, options, args)
+	how, err := a.resumption(sandbox, options, args)
 	if err != nil {
 		return err
 	}
-	client, err := sandbox.Resume(ctx, how)
+	var client *launcher.Client
+	err = a.asking(ctx, sandbox.Origin(), func() (err error) {
+		client, err = sandbox.Resume(ctx, how)
+		return err
+	})
 	if err != nil {
 		return err
 	}
@@ -87,5 +93,5 @@ func (a *app) resume(ctx context.Context, sandbox *launcher.Sandbox, options run
 			a.say("the next review cannot mark what is new: %v", err)
 		}
 	}
-	return a.accompany(ctx, sandbox, client, how.Config, options)
+	return a.stayWith(ctx, sandbox, client, how.Config, options)
 }

@@ -18,7 +18,7 @@ func (a *app) reviewCommand() *cobra.Command {
 		Short: "Choose the files and hunks to apply, on a full screen",
 		Args:  cobra.MaximumNArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
-			if !interactive() {
+			if !a.CanAsk() {
 				return usageError("the review needs a terminal; use `bromure diff` and `bromure apply`")
 			}
 			sandbox, err := a.sandbox(command.Context(), args, choice{prefer: undecided, careful: true, lands: true})
@@ -60,10 +60,18 @@ func (a *app) review(ctx context.Context, sandbox *launcher.Sandbox) error {
 	return err
 }
 
-// reviewOver opens the review over the running command, and returns the feedback
+// A liveReview is opened over a running command.
+type liveReview struct {
+	*attachment
+	ctx     context.Context
+	process *launcher.Process
+}
+
+// Open shows the review, and returns the feedback
 // if that can be typed to it. Otherwise the command is stopped, for a resume.
 // What there is to say waits until the command has given the screen up.
-func (at *attachment) reviewOver(ctx context.Context, process *launcher.Process) (typed string) {
+func (at liveReview) Open() (prompt string) {
+	ctx, process := at.ctx, at.process
 	quiet := at.sandbox.Reporting(nil)
 	var outcome review.Outcome
 	err := quiet.Refresh(ctx)
@@ -90,9 +98,9 @@ func (at *attachment) reviewOver(ctx context.Context, process *launcher.Process)
 	return ""
 }
 
-// typedFeedback drops the comments only if the agent was there to read them.
-func (at *attachment) typedFeedback(process *launcher.Process, failure error) {
-	if failure != nil || !process.Alive() {
+// Typed drops the comments only if the agent was there to read them.
+func (at liveReview) Typed(failure error) {
+	if failure != nil || !at.process.Alive() {
 		at.sayLater("the feedback may not have reached the agent, so your comments are kept; R in the review sends them again")
 	} else if err := review.Delivered(at.sandbox.FeedbackFile()); err != nil {
 		at.sayLater("the next review cannot mark what is new: %v", err)
@@ -105,7 +113,9 @@ func (a *app) showReview(ctx context.Context, sandbox *launcher.Sandbox, feedbac
 		return review.Outcome{}, err
 	}
 	a.endProgress()
+	defer a.tracer.hold()()
 	options := review.Options{
+		Input: a.In, Output: a.Err,
 		Branch: "bromure/" + sandbox.Label(), Record: sandbox.Log,
 		Allow: func(ctx context.Context, text string) error {
 			rule, err := config.ParseRule(text)

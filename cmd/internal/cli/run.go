@@ -4,17 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"bromure/cmd/internal/terminal"
+	"bromure/cmd/internal/attach"
 	"bromure/detect/config"
 	"bromure/detect/project"
-	"bromure/guest/wire"
 	"bromure/launcher"
 )
 
@@ -49,6 +46,8 @@ func (a *app) runCommand() *cobra.Command {
 		Use:   "run [flags] -- COMMAND...",
 		Short: "Run a command in a new sandbox, then review its changes",
 		Long: `Run a command in a new VM that holds a copy of this project.
+
+While it runs, Ctrl-] opens the review over it, and Ctrl-\ detaches.
 
 With a terminal, the run ends in the review. Without one, the changes are kept
 for "bromure review", "bromure diff" and "bromure apply".
@@ -106,12 +105,17 @@ func (a *app) run(ctx context.Context, options runOptions, args []string) error 
 		return a.continueIn(ctx, sandbox, options, args)
 	}
 	sayPending := a.lookForPending(p)
-	sandbox, client, err := a.Start(ctx, a.describeRun(ctx, p, settings, options, args))
+	var sandbox *launcher.Sandbox
+	var client *launcher.Client
+	err = a.asking(ctx, p, func() (err error) {
+		sandbox, client, err = a.Start(ctx, a.request(p, settings, options, args))
+		return err
+	})
 	if err != nil {
 		return err
 	}
 	sayPending()
-	return a.accompany(ctx, sandbox, client, settings, options)
+	return a.stayWith(ctx, sandbox, client, settings, options)
 }
 
 // continueIn resumes the sandbox of the conversation that a run asks for.
@@ -145,9 +149,9 @@ func (a *app) continueIn(ctx context.Context, sandbox *launcher.Sandbox, options
 func describeInherited(earlier, given []launcher.Flag) string {
 	var words []string
 	for i, flag := range earlier {
-		// A later value takes the place of these, which do not add up.
-		single := slices.Contains([]string{"net", "cpus", "memory", "timeout", "idle", "checkpoint", "budget", "accel"}, flag.Name)
-		if slices.Contains(given, flag) || single && slices.ContainsFunc(slices.Concat(earlier[i+1:], given), func(f launcher.Flag) bool { return f.Name == flag.Name }) {
+		key, _ := config.KeyOf(flag.Name)
+		setAgain := slices.ContainsFunc(slices.Concat(earlier[i+1:], given), func(f launcher.Flag) bool { return f.Name == flag.Name })
+		if slices.Contains(given, flag) || setAgain && !key.AddsUp() {
 			continue
 		}
 		if flag.Name == "env" {
@@ -158,111 +162,24 @@ func describeInherited(earlier, given []launcher.Flag) string {
 	return strings.Join(words, " ")
 }
 
-func (a *app) describeRun(ctx context.Context, p project.Project, settings config.Config, options runOptions, args []string) launcher.Run {
-	return launcher.Run{
+func (a *app) request(p project.Project, settings config.Config, options runOptions, args []string) launcher.Request {
+	return launcher.Request{
 		Project: p, Config: settings, Flags: options.settings.given, Args: args, Name: options.name, Detach: options.detach,
 		Keep: options.ending.keep, Discard: options.ending.discard,
-		Terminal: guestTerminal(), Lend: a.lender(ctx), Approve: a.approver(ctx),
+		Terminal: attach.Describe(a.Streams), CanAsk: a.CanAsk(),
 	}
 }
 
-// accompany sees a command that has just started to its end, unless it is detached.
-func (a *app) accompany(ctx context.Context, sandbox *launcher.Sandbox, client *launcher.Client, settings config.Config, options runOptions) error {
+// stayWith sees a command that has just started to its end, unless it is detached.
+func (a *app) stayWith(ctx context.Context, sandbox *launcher.Sandbox, client *launcher.Client, settings config.Config, options runOptions) error {
 	defer client.Close()
 	for _, forward := range settings.Life.Publish {
 		a.sayPublished(forward)
 	}
 	if options.detach {
 		a.sayDetached(sandbox)
-		_, err := fmt.Println(sandbox.ID())
+		_, err := fmt.Fprintln(a.Out, sandbox.ID())
 		return err
 	}
 	return a.followAndConclude(ctx, &attachment{app: a, sandbox: sandbox, client: client}, options.ending)
-}
-
-// onTerminal reports whether a command should be given a PTY.
-func onTerminal() bool {
-	return terminal.IsTerminal(os.Stdin) && terminal.IsTerminal(os.Stdout)
-}
-
-func guestTerminal() *launcher.Terminal {
-	if !onTerminal() {
-		return nil
-	}
-	described := terminal.ForGuest(os.Getenv)
-	t := &launcher.Terminal{Env: described.Env, Size: func() wire.Size { return wireSize(terminal.SizeOf(os.Stdout)) }}
-	if len(described.Terminfo) > 0 {
-		t.Files = []wire.File{{Path: described.TerminfoPath, Content: described.Terminfo, Root: true}}
-	}
-	return t
-}
-
-func (a *app) lender(ctx context.Context) func([]string) (bool, error) {
-	if !interactive() {
-		return nil
-	}
-	return func(sources []string) (bool, error) {
-		a.say("this machine has credentials for %s", strings.Join(sources, ", "))
-		return a.confirm(ctx, "let sandboxes of this repository fetch from there? It is read-only, and the credentials stay on the host.")
-	}
-}
-
-// settingFlags are the flags that override the config, in the order given.
-type settingFlags struct {
-	given []launcher.Flag
-}
-
-func (s *settingFlags) addFlags(command *cobra.Command) {
-	for _, flag := range [][2]string{
-		{"net", "what the VM may reach, as a `PRESET`: none, agent, default or open"},
-		{"allow", "also allow `HOST[:PORT]`, which may be a wildcard or a CIDR range"},
-		{"allow-read", "allow only downloads from `HOST[:PORT]`"},
-		{"deny", "refuse `HOST[:PORT]`, whatever else allows it"},
-		{"secret", "lend a variable to one host and keep it out of the VM, as `NAME@HOST[:PORT]`"},
-		{"env", "set `NAME[=VALUE]` in the VM; without a value, take the host's"},
-		{"include", "mirror what matches `PATTERN`, though it would be left out"},
-		{"hide", "keep what matches `PATTERN` from the VM"},
-		{"capabilities", "share the skills or plugins in `DIR` with the agent, read-only"},
-		{"bridge", "run the agent's MCP server `NAME` on the host, outside the VM and the review"},
-		{"publish", "show the guest's port on the host's loopback, as `[HOSTPORT:]PORT`"},
-		{"host-port", "show the host's port on the guest's localhost, as `[HOSTPORT:]PORT`"},
-		{"toolchain", "provide the project's languages and dependencies by `MODE`: auto, off or rebuild"},
-		{"image", "take the OCI image `REF` as the root, from a registry or an archive"},
-		{"cpus", "give the VM `N` processors (default: the host's, up to 8)"},
-		{"memory", "give the VM `SIZE` of memory (default 4G, or half of the host's)"},
-		{"disk", "let the sandbox's disk grow to `SIZE` (default 32G)"},
-		{"timeout", "stop the command after `DURATION`, and keep its work"},
-		{"idle", "when detached, stop after `DURATION` of doing nothing (default 2h)"},
-		{"checkpoint", "save a checkpoint every `DURATION`"},
-		{"budget", "refuse model calls past `AMOUNT`, such as $5 or 2M tokens"},
-		{"accel", "run the VM by `MODE`: auto, kvm or tcg (emulation)"},
-	} {
-		s.add(command, flag[0], flag[1])
-	}
-}
-
-func (s *settingFlags) add(command *cobra.Command, name, usage string) {
-	command.Flags().Func(name, usage, func(value string) (err error) {
-		// A resume may be asked for from another folder.
-		if name == "capabilities" && value != "" && !strings.HasPrefix(value, "~/") {
-			value, err = filepath.Abs(value)
-		}
-		if _, missing := os.Lstat(value); name == "include" && missing == nil && strings.Contains(strings.TrimSuffix(value, "/"), "/") {
-			here, _ := os.Getwd()
-			if here, _ = filepath.EvalSymlinks(here); !filepath.IsAbs(value) {
-				value = filepath.Join(here, value)
-			}
-		}
-		s.given = append(s.given, launcher.Flag{Name: name, Value: value})
-		return err
-	})
-}
-
-func (s *settingFlags) applyTo(settings *config.Config) error {
-	for _, flag := range s.given {
-		if err := settings.Set(flag.Name, flag.Value); err != nil {
-			return &exit{statusUsage, err}
-		}
-	}
-	return nil
 }

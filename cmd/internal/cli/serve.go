@@ -20,10 +20,6 @@ import (
 	"bromure/launcher"
 )
 
-func (a *app) serveCommands() []*cobra.Command {
-	return []*cobra.Command{a.serveCommand(), a.workerCommand()}
-}
-
 type serveOptions struct {
 	port     uint16
 	limit    int
@@ -56,7 +52,7 @@ under the same policy as "bromure run". When one ends, its changes are kept for
 }
 
 // source is where a front end gets this project's sandboxes.
-func (a *app) source(ctx context.Context, protocol string, flags settingFlags) (*sdk.Source, error) {
+func (a *app) source(protocol string, flags settingFlags) (*sdk.Source, error) {
 	p, err := a.project()
 	if err != nil {
 		return nil, err
@@ -74,7 +70,6 @@ func (a *app) source(ctx context.Context, protocol string, flags settingFlags) (
 	}
 	return &sdk.Source{
 		Launcher: a.Launcher, Project: p, Flags: flags.given, Protocol: protocol, Say: a.say,
-		Lend: a.lender(ctx), Approve: a.approver(ctx),
 		Ended: func(sandbox *launcher.Sandbox) {
 			a.sayDenials(sandbox)
 			a.sayKept(sandbox)
@@ -82,11 +77,16 @@ func (a *app) source(ctx context.Context, protocol string, flags settingFlags) (
 	}, flags.applyTo(&settings)
 }
 
+// prepare asks the user all that a server will need, while they are there to answer.
+func (a *app) prepare(ctx context.Context, source *sdk.Source) error {
+	return a.asking(ctx, source.Project, func() error { return source.Prepare(ctx, a.CanAsk()) })
+}
+
 func (a *app) serve(ctx context.Context, options serveOptions) error {
 	if options.limit < 1 {
 		return usageError("--max-sandboxes must be at least 1")
 	}
-	source, err := a.source(ctx, "e2b", options.settings)
+	source, err := a.source("e2b", options.settings)
 	if err != nil {
 		return err
 	}
@@ -102,7 +102,7 @@ func (a *app) serve(ctx context.Context, options serveOptions) error {
 		return err
 	}
 	defer listener.Close()
-	if err := source.Prepare(ctx); err != nil {
+	if err := a.prepare(ctx, source); err != nil {
 		return err
 	}
 	served.Port = listener.Addr().(*net.TCPAddr).Port
@@ -111,7 +111,7 @@ func (a *app) serve(ctx context.Context, options serveOptions) error {
 	for _, variable := range handler.Env() {
 		exports += "export " + variable + "\n"
 	}
-	if _, err := fmt.Print(exports); err != nil {
+	if _, err := fmt.Fprint(a.Out, exports); err != nil {
 		return err
 	}
 	a.say("serving E2B's API at %s for %s; Ctrl-C ends the sandboxes and keeps their changes", handler.URL(), source.Project.Root)

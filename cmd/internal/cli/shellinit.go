@@ -52,7 +52,7 @@ always runs that copy.`,
 			}
 			script, err := shellInit(args[0], commands)
 			if err == nil {
-				_, err = os.Stdout.WriteString(script)
+				_, err = a.Out.WriteString(script)
 			}
 			return err
 		},

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"os"
 	"strings"
 
 	"github.com/aymanbagabas/go-udiff"
@@ -106,10 +105,10 @@ func (a *app) trust(ctx context.Context, options trustOptions) error {
 
 // showAndAsk fails unless the user approves.
 func (a *app) showAndAsk(ctx context.Context, options trustOptions, shown, question string) error {
-	if _, err := io.WriteString(os.Stdout, visible.Text(shown)); err != nil || options.yes {
+	if _, err := io.WriteString(a.Out, visible.Text(shown)); err != nil || options.yes {
 		return err
 	}
-	if !interactive() {
+	if !a.CanAsk() {
 		return usageError("there is no terminal to ask on; add --yes to approve what is shown")
 	}
 	if agreed, err := a.confirm(ctx, question); err != nil || !agreed {

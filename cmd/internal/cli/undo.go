@@ -69,5 +69,5 @@ func (a *app) undo(ctx context.Context, sandbox *launcher.Sandbox, named bool, o
 	if len(undone.Applied) > 0 {
 		a.say("took back %s, pending again in sandbox %s", count(len(undone.Applied), "change"), undone.Sandbox)
 	}
-	return finishWith(undone.Result, undone.Moved, options.json)
+	return a.finishWith(undone.Result, undone.Moved, options.json)
 }

@@ -25,13 +25,13 @@ func versionLine() string {
 	return fmt.Sprintf("bromure %s %s/%s", version(), runtime.GOOS, runtime.GOARCH)
 }
 
-func versionCommand() *cobra.Command {
+func (a *app) versionCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "version",
 		Short: "Print bromure's version",
 		Args:  cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
-			_, err := fmt.Println(versionLine())
+			_, err := fmt.Fprintln(a.Out, versionLine())
 			return err
 		},
 	}

@@ -3,7 +3,7 @@ package cli
 import (
 	"encoding/json"
 	"fmt"
-	"os"
+	"io"
 	"strconv"
 	"strings"
 	"unicode/utf16"
@@ -41,13 +41,13 @@ func shellWords(args []string) string {
 	return strings.Join(words, " ")
 }
 
-// printJSON writes one value on a line of standard output.
-func printJSON[V any](value V) error {
+// printJSON writes one value on a line.
+func printJSON[V any](out io.Writer, value V) error {
 	text, err := json.Marshal(value)
 	if err != nil {
 		return err
 	}
-	_, err = os.Stdout.WriteString(escapeInvisible(string(text)) + "\n")
+	_, err = fmt.Fprintln(out, escapeInvisible(string(text)))
 	return err
 }
 

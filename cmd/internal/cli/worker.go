@@ -92,7 +92,7 @@ func (a *app) workForOpenAI(ctx context.Context, options openAIOptions) (err err
 		return err
 	}
 	worker.Environment.Workspace = cmp.Or(worker.Environment.Workspace, openaiworker.DefaultWorkspace)
-	if worker.Source, err = a.source(ctx, "openai", options.settings); err != nil {
+	if worker.Source, err = a.source("openai", options.settings); err != nil {
 		return err
 	}
 	if worker.Codex, err = hostCodex(options.codex, worker.Source.Project.Root); err != nil {

@@ -48,9 +48,9 @@ func (m *model) applyAccepted() {
 	committed := m.commits.pending > 0
 	var movable []history.Branch
 	m.apply(func(ctx context.Context) {
-		if committed && !slices.ContainsFunc(m.desk.session.Rows(), isWork) {
+		if committed && !slices.ContainsFunc(m.backend.session.Rows(), isWork) {
 			// If the branch cannot move there is no offer, and the commits stay pending.
-			movable, _ = m.desk.History.CanFastForward(ctx)
+			movable, _ = m.backend.History.CanFastForward(ctx)
 		}
 	}, func(result apply.Result) {
 		if len(movable) == 0 {
@@ -71,7 +71,7 @@ func (m *model) apply(check func(context.Context), landed func(apply.Result)) {
 	var result apply.Result
 	m.endSearch()
 	m.run("applying", "The apply did not finish", func(ctx context.Context, _ progressFunc) (err error) {
-		if result, err = m.desk.apply(ctx); err == nil && len(result.HeldBack) == 0 {
+		if result, err = m.backend.apply(ctx); err == nil && len(result.HeldBack) == 0 {
 			check(ctx)
 		}
 		return err

@@ -196,7 +196,7 @@ func (f *filesTab) save() {
 	f.saving = true
 	session := f.session
 	f.m.background(func() func() {
-		err := f.m.desk.reading(session, session.Save)
+		err := f.m.backend.reading(session, session.Save)
 		return func() {
 			if f.saving = false; f.unsaved {
 				f.save()
@@ -260,6 +260,6 @@ func (f *filesTab) fetch() {
 	}
 	paths := []string{f.rows[row].Path}
 	f.m.run("fetching from the sandbox", "Could not fetch it", func(ctx context.Context, _ progressFunc) error {
-		return f.m.desk.fetch(ctx, paths)
+		return f.m.backend.fetch(ctx, paths)
 	}, func() {})
 }

@@ -3,26 +3,22 @@ package review
 import (
 	"crypto/sha256"
 	"encoding/hex"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
-	"path/filepath"
 	"slices"
 
-	"github.com/google/renameio/v2"
-
 	"bromure/sync/apply"
+	"bromure/sync/statefile"
 )
 
-const notebookVersion = 1
+var notebookFormat = statefile.Format{Version: 1, Encoding: statefile.JSON}
 
 // A notebook holds the comments that have yet to be sent, and what the review
 // showed when the last were. Paths and lines are named by a hash, since JSON
 // cannot hold every one of them.
 type notebook struct {
-	Version  int       `json:"version"`
+	statefile.Header
 	Comments []comment `json:"comments,omitempty"`
 	// Sent is nil until feedback has reached the agent. Sending becomes it then.
 	Sent    map[string]shown `json:"sent"`
@@ -101,32 +97,19 @@ func (n *notebook) newHunks(row apply.Row, hunks []apply.Hunk) map[int]bool {
 	return fresh
 }
 
-func readNotebook(path string) (notebook, error) {
-	var n notebook
-	text, err := os.ReadFile(path)
-	if path == "" || errors.Is(err, fs.ErrNotExist) {
-		return n, nil
-	}
-	if err == nil {
-		err = json.Unmarshal(text, &n)
-	}
-	switch {
-	case n.Version > notebookVersion:
-		return notebook{}, fmt.Errorf("%s was written by a newer bromure; upgrade to see its comments", path)
+func readNotebook(path string) (n notebook, err error) {
+	switch err := notebookFormat.Read(path, &n); {
+	case errors.Is(err, fs.ErrNotExist):
+		return notebook{}, nil
+	case errors.Is(err, statefile.ErrDamaged):
+		return notebook{}, fmt.Errorf("the comments cannot be read: %w; remove that file to start afresh", err)
 	case err != nil:
-		return notebook{}, fmt.Errorf("the comments in %s cannot be read (%w); remove that file to start afresh", path, err)
+		return notebook{}, err
 	}
 	return n, nil
 }
 
-func (n notebook) save(path string) error {
-	n.Version = notebookVersion
-	text, err := json.Marshal(n)
-	if err != nil {
-		return err
-	}
-	return renameio.WriteFile(path, text, 0o600, renameio.WithTempDir(filepath.Dir(path)))
-}
+func (n notebook) save(path string) error { return notebookFormat.Write(path, &n) }
 
 // Delivered records, in the file that was [Options.Comments], that
 // [Outcome.Feedback] has reached the agent. Until then the comments stay.

@@ -38,7 +38,7 @@ func newCommitsTab(m *model) *commitsTab {
 }
 
 func (c *commitsTab) load() {
-	if h := c.m.desk.History; h != nil {
+	if h := c.m.backend.History; h != nil {
 		c.commits, c.tags, c.problems = h.Commits(), h.Tags(), h.Problems()
 	}
 	c.count, c.pending = len(c.commits), 0
@@ -74,8 +74,8 @@ func (c *commitsTab) enter() {
 	c.m.background(func() func() {
 		var found []history.Concern
 		// If the session has been replaced, the marks wait for the next visit.
-		_ = c.m.desk.reading(session, func() error {
-			found = c.m.desk.view.Concerns()
+		_ = c.m.backend.reading(session, func() error {
+			found = c.m.backend.view.Concerns()
 			return nil
 		})
 		return func() {
@@ -99,7 +99,7 @@ func (c *commitsTab) read() {
 		return
 	}
 	c.reading = true
-	commit, d := c.commits[c.cursor], c.m.desk
+	commit, d := c.commits[c.cursor], c.m.backend
 	c.m.background(func() func() {
 		d.mu.RLock()
 		defer d.mu.RUnlock()

@@ -20,7 +20,7 @@ type driver struct {
 }
 
 func startOn(t testing.TB, options Options, profile colorprofile.Profile, width, height int) *driver {
-	d := &driver{TB: t, m: newModel(context.Background(), must(openDesk(t.Context(), options)), profile, width, height)}
+	d := &driver{TB: t, m: newModel(context.Background(), must(openBackend(t.Context(), options)), profile, width, height)}
 	d.pending = append(d.pending, d.m.Init())
 	t.Cleanup(func() { d.close() })
 	return d
@@ -31,7 +31,7 @@ func start(t testing.TB, s *sandbox) *driver {
 }
 
 func (d *driver) close() Outcome {
-	outcome, err := d.m.desk.close()
+	outcome, err := d.m.backend.close()
 	check(d, err)
 	return outcome
 }

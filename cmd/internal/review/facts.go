@@ -101,7 +101,7 @@ func (f *filesTab) readInBackground() {
 	session, row, choices := f.session, f.row(), f.choices
 	f.m.background(func() func() {
 		c := &content{}
-		err := f.m.desk.reading(session, func() error {
+		err := f.m.backend.reading(session, func() error {
 			c = readContent(session, row)
 			return nil
 		})
@@ -164,7 +164,7 @@ func (f *filesTab) scan(from int) {
 	}
 	f.m.background(func() func() {
 		var found []facts
-		err := f.m.desk.reading(session, func() error {
+		err := f.m.backend.reading(session, func() error {
 			for began := time.Now(); from+len(found) < len(rows) && time.Since(began) < scanSlice; {
 				found = append(found, readFacts(session, from+len(found)))
 			}

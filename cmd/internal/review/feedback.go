@@ -29,12 +29,12 @@ func (m *model) pressForSandbox(k tea.KeyPressMsg) bool {
 	switch keys := &m.keys; {
 	case key.Matches(k, keys.sendEdits):
 		m.sendEdits()
-	case key.Matches(k, keys.worktree) && m.desk.others > 0:
+	case key.Matches(k, keys.worktree) && m.backend.others > 0:
 		m.switched = true
 		m.quit()
 	case !key.Matches(k, keys.comment, keys.feedback):
 		return false
-	case m.desk.Comments == "":
+	case m.backend.Comments == "":
 		m.strayKeyAt = time.Now()
 		m.inform("this sandbox has no agent to send comments to")
 	case key.Matches(k, keys.feedback):
@@ -48,7 +48,7 @@ func (m *model) pressForSandbox(k tea.KeyPressMsg) bool {
 }
 
 func (m *model) sendEdits() {
-	if m.desk.SendEdits == nil {
+	if m.backend.SendEdits == nil {
 		m.strayKeyAt = time.Now()
 		m.inform("the sandbox is not running; `bromure resume` sends your edits in")
 		return
@@ -56,14 +56,14 @@ func (m *model) sendEdits() {
 	var said string
 	m.endSearch()
 	m.run("sending your edits in", "Your edits were not sent in", func(ctx context.Context, progress progressFunc) (err error) {
-		if err = m.desk.session.Save(); err == nil {
-			said, err = m.desk.SendEdits(ctx, progress)
+		if err = m.backend.session.Save(); err == nil {
+			said, err = m.backend.SendEdits(ctx, progress)
 		}
 		if err != nil {
 			return err
 		}
-		if err = m.desk.reopen(ctx); err == nil {
-			m.desk.showing()
+		if err = m.backend.reopen(ctx); err == nil {
+			m.backend.showing()
 		}
 		return err
 	}, func() { m.inform(said) })
@@ -90,7 +90,7 @@ func (m *model) commentOnAll(then func()) {
 
 // editComment offers the comment that is already there. An empty one is removed.
 func (m *model) editComment(label string, draft comment, isHere func(comment) bool, then func()) {
-	book := &m.desk.notebook
+	book := &m.backend.notebook
 	at := slices.IndexFunc(book.Comments, isHere)
 	if at >= 0 {
 		draft.Text = book.Comments[at].Text
@@ -103,7 +103,7 @@ func (m *model) editComment(label string, draft comment, isHere func(comment) bo
 			book.Comments = append(book.Comments, draft)
 		}
 		m.files.refresh()
-		if !m.failed("The comment is not saved", book.save(m.desk.Comments)) {
+		if !m.failed("The comment is not saved", book.save(m.backend.Comments)) {
 			m.inform(count(len(book.Comments), "comment") + "; R sends feedback to the agent")
 			then()
 		}
@@ -113,7 +113,7 @@ func (m *model) editComment(label string, draft comment, isHere func(comment) bo
 
 // annotate adds a row's comments, and the marks of what is new, to its diff.
 func (f *filesTab) annotate(row apply.Row, diff *document.Part) (onFile []document.Note) {
-	t, book := f.m.theme, &f.m.desk.notebook
+	t, book := f.m.theme, &f.m.backend.notebook
 	diff.Fresh, diff.BelowHunk = book.newHunks(row, diff.Hunks), map[int][]document.Note{}
 	if book.isNew(row) {
 		onFile = append(onFile, labelled(t.Accent, "New", "changed since your feedback"))
@@ -131,27 +131,27 @@ func (f *filesTab) annotate(row apply.Row, diff *document.Part) (onFile []docume
 
 func (m *model) offerFeedback() {
 	var text string
-	book := m.desk.notebook
+	book := m.backend.notebook
 	m.endSearch()
 	m.run("gathering the feedback", "The feedback cannot be gathered", func(ctx context.Context, _ progressFunc) (err error) {
-		text, book.Sending, err = gatherFeedback(ctx, m.desk.session, book)
+		text, book.Sending, err = gatherFeedback(ctx, m.backend.session, book)
 		return err
 	}, func() {
 		if text == "" {
 			m.commentOnAll(func() {
-				if slices.ContainsFunc(m.desk.notebook.Comments, func(c comment) bool { return c.File == "" }) {
+				if slices.ContainsFunc(m.backend.notebook.Comments, func(c comment) bool { return c.File == "" }) {
 					m.offerFeedback()
 				}
 			})
 			return
 		}
-		notes := []document.Note{say(m.theme.Muted, m.desk.FeedbackEffect+" Nothing is applied, and your choices are kept."), {}}
+		notes := []document.Note{say(m.theme.Muted, m.backend.FeedbackEffect+" Nothing is applied, and your choices are kept."), {}}
 		for line := range strings.SplitSeq(text, "\n") {
 			notes = append(notes, say(paint.Pen{}, line))
 		}
 		m.showDialog("Send this to the agent?", notes,
 			answer{m.keys.confirm, "(capital) send", func() {
-				if !m.failed("The feedback was not sent", book.save(m.desk.Comments)) {
+				if !m.failed("The feedback was not sent", book.save(m.backend.Comments)) {
 					m.feedback = text
 					m.quit()
 				}

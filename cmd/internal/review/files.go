@@ -204,12 +204,12 @@ func (f *filesTab) press(k tea.KeyPressMsg) bool {
 // hints puts the keys that speak to the sandbox early, where they fit.
 func (f *filesTab) hints() []hint {
 	var sandbox []hint
-	if f.m.desk.SendEdits != nil {
+	if f.m.backend.SendEdits != nil {
 		sandbox = append(sandbox, hint{"i", "send edits in"})
 	}
-	if len(f.m.desk.notebook.Comments) > 0 {
+	if len(f.m.backend.notebook.Comments) > 0 {
 		sandbox = append(sandbox, hint{"R", "send feedback"})
-	} else if f.m.desk.Comments != "" {
+	} else if f.m.backend.Comments != "" {
 		sandbox = append(sandbox, hint{"r", "comment"})
 	}
 	hints := f.choiceHints()

@@ -55,9 +55,9 @@ func (m *model) tabBar() string {
 	}
 	room := m.width - tabs.Width()
 	title := paint.Line{m.theme.Strong.Span("bromure ")}
-	name := m.desk.Name
-	if m.desk.Worktree != "" {
-		name = "worktree " + m.desk.Worktree
+	name := m.backend.Name
+	if m.backend.Worktree != "" {
+		name = "worktree " + m.backend.Worktree
 	}
 	if name != "" {
 		title = append(title, m.theme.Muted.Span(paint.Shorten(name, max(room-title.Width()-1, 8))+" "))
@@ -129,8 +129,8 @@ func (m *model) footer() string {
 	case m.search.query != "":
 		hints = []hint{{"n", "next match"}, {"N", "previous"}, {"esc", "end search"}}
 	default:
-		if m.desk.others > 0 {
-			hints = []hint{{"w", count(m.desk.others, "other tree")}}
+		if m.backend.others > 0 {
+			hints = []hint{{"w", count(m.backend.others, "other tree")}}
 		}
 		hints = append(hints, m.current.hints()...)
 	}

@@ -16,11 +16,11 @@ type job struct {
 	cancel context.CancelFunc
 }
 
-// run does work with the desk to itself, shows any new session, and then calls done.
+// run does work with the backend to itself, shows any new session, and then calls done.
 // If the work fails, it shows the error under the title failure instead.
 func (m *model) run(status, failure string, work func(context.Context, progressFunc) error, done func()) {
 	ctx, cancel := context.WithCancel(m.ctx)
-	j, d := &job{status + "…", cancel}, m.desk
+	j, d := &job{status + "…", cancel}, m.backend
 	m.job = j
 	var reported atomic.Int64
 	progress := func(step string, done, total int64) {

@@ -120,9 +120,9 @@ func (f *filesTab) summary(node tree.Node) paint.Line {
 	if row.Label != "" {
 		line = tag(t.Warning, "*")
 	}
-	if len(f.m.desk.notebook.on(row.Path)) > 0 {
+	if len(f.m.backend.notebook.on(row.Path)) > 0 {
 		line = append(line, tag(t.Accent, "comment")...)
-	} else if f.m.desk.notebook.isNew(row) {
+	} else if f.m.backend.notebook.isNew(row) {
 		line = append(line, tag(t.Accent.On(t.Strong), "new")...)
 	}
 	switch {

@@ -28,10 +28,10 @@ type tab interface {
 }
 
 type model struct {
-	ctx  context.Context
-	desk *desk
-	send func(tea.Msg)
-	keys keyMap
+	ctx     context.Context
+	backend *backend
+	send    func(tea.Msg)
+	keys    keyMap
 
 	profile       colorprofile.Profile
 	theme         *theme.Theme
@@ -68,9 +68,9 @@ type model struct {
 // A continuation finishes background work, on the model's goroutine.
 type continuation func()
 
-func newModel(ctx context.Context, d *desk, profile colorprofile.Profile, width, height int) *model {
+func newModel(ctx context.Context, d *backend, profile colorprofile.Profile, width, height int) *model {
 	dark := theme.New(profile, true)
-	m := &model{ctx: ctx, desk: d, send: func(tea.Msg) {}, keys: newKeyMap(), profile: profile, theme: &dark, width: width, height: height}
+	m := &model{ctx: ctx, backend: d, send: func(tea.Msg) {}, keys: newKeyMap(), profile: profile, theme: &dark, width: width, height: height}
 	m.files, m.commits = newFilesTab(m), newCommitsTab(m)
 	m.tabs = []tab{m.files, m.commits, newNetworkTab(m)}
 	m.current = m.files

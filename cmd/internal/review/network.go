@@ -37,7 +37,7 @@ func newNetworkTab(m *model) *networkTab {
 }
 
 func (n *networkTab) read() {
-	if read := n.m.desk.Record; read != nil {
+	if read := n.m.backend.Record; read != nil {
 		n.summary, n.err = read()
 	}
 }
@@ -83,7 +83,7 @@ func (n *networkTab) heading(width int) string {
 
 // rule is what would allow the host under the cursor, or "".
 func (n *networkTab) rule() string {
-	if item := n.doc.Here().Item; item > 0 && n.m.desk.Allow != nil && !n.allowed[n.summary.Hosts[item-1].Rule] {
+	if item := n.doc.Here().Item; item > 0 && n.m.backend.Allow != nil && !n.allowed[n.summary.Hosts[item-1].Rule] {
 		return n.summary.Hosts[item-1].Rule
 	}
 	return ""
@@ -114,7 +114,7 @@ func (n *networkTab) press(k tea.KeyPressMsg) bool {
 }
 
 func (n *networkTab) allow(rule string) {
-	d := n.m.desk
+	d := n.m.backend
 	n.m.run("saving the rule", "The host was not allowed", func(ctx context.Context, _ progressFunc) error {
 		err := d.Allow(ctx, rule)
 		if err == nil {

@@ -38,7 +38,7 @@ type Options struct {
 	FeedbackEffect string
 	// SendEdits merges the host's edits into a running sandbox, and says how that went.
 	SendEdits func(ctx context.Context, progress func(step string, done, total int64)) (string, error)
-	// Input and Output are the terminal. The defaults are standard input and standard error.
+	// Input and Output are the terminal.
 	Input, Output *os.File
 
 	others int // the sandbox's other sources that have changes
@@ -60,19 +60,13 @@ type Outcome struct {
 // Run shows the review until the user applies or quits, and prints nothing
 // after it. Choices are saved however it ends. The outcome holds even with an error.
 func Run(ctx context.Context, options Options) (Outcome, error) {
-	if options.Input == nil {
-		options.Input = os.Stdin
-	}
-	if options.Output == nil {
-		options.Output = os.Stderr
-	}
 	width, height, err := term.GetSize(int(options.Output.Fd()))
 	if err != nil || !term.IsTerminal(int(options.Input.Fd())) {
 		return Outcome{}, errors.New("the review needs a terminal; use bromure diff and bromure apply instead")
 	}
 	work, cancel := context.WithCancel(ctx)
 	defer cancel()
-	d, err := openDesk(work, options)
+	d, err := openBackend(work, options)
 	if err != nil {
 		return Outcome{}, err
 	}

@@ -93,7 +93,7 @@ func (m *model) findInOtherFiles(direction int) {
 				return true
 			}
 			// A file that cannot be read has no match, and says so when it is opened.
-			_ = m.desk.reading(session, func() error {
+			_ = m.backend.reading(session, func() error {
 				diff, err := session.Diff(row)
 				found = holdsMatch(diff, index)
 				return err

@@ -127,7 +127,7 @@ rename to a b/new
 }
 
 func (s *sandbox) logTraffic(t testing.TB) {
-	log := must(netlog.Open(s.dir))
+	log := must(netlog.Open(s.dir, nil))
 	for _, entry := range []netlog.Entry{
 		netlog.Host{Name: "api.example.com", Port: 443, Verdict: netlog.Allowed, Count: 12, Sent: 48_000, Received: 9_000},
 		netlog.Host{Name: "upload.example.org", Port: 443, Verdict: netlog.Denied, Reason: "no rule allows it", Rule: "upload.example.org", Count: 2},

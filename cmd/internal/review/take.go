@@ -17,7 +17,7 @@ func (c *commitsTab) confirmed(action string, act func()) {
 	m := c.m
 	var concerns []history.Concern
 	m.run("checking the commits", "", func(context.Context, progressFunc) error {
-		concerns = m.desk.view.Concerns()
+		concerns = m.backend.view.Concerns()
 		return nil
 	}, func() {
 		if len(concerns) == 0 {
@@ -50,7 +50,7 @@ func (c *commitsTab) askForBranch() {
 		c.importWith((*land.View).ImportTags)
 		return
 	}
-	c.m.ask("Import the commits as the new branch: ", c.m.desk.Branch, func(name string) {
+	c.m.ask("Import the commits as the new branch: ", c.m.backend.Branch, func(name string) {
 		c.confirmed("Import", func() {
 			c.importWith(func(view *land.View, ctx context.Context) ([]history.Branch, []string, error) {
 				return view.Import(ctx, strings.TrimSpace(name))
@@ -60,7 +60,7 @@ func (c *commitsTab) askForBranch() {
 }
 
 func (c *commitsTab) importWith(bring func(*land.View, context.Context) ([]history.Branch, []string, error)) {
-	m, d := c.m, c.m.desk
+	m, d := c.m, c.m.backend
 	var made []history.Branch
 	m.run("importing", "Could not import the commits", func(ctx context.Context, _ progressFunc) (err error) {
 		var notices []string
@@ -106,7 +106,7 @@ func (c *commitsTab) applyAndFastForward() {
 	}
 	var movable []history.Branch
 	m.run("checking the branch", "The branch cannot be fast-forwarded", func(ctx context.Context, _ progressFunc) (err error) {
-		movable, err = m.desk.History.CanFastForward(ctx)
+		movable, err = m.backend.History.CanFastForward(ctx)
 		return err
 	}, func() {
 		title, land := "Fast-forward?", c.fastForward
@@ -119,7 +119,7 @@ func (c *commitsTab) applyAndFastForward() {
 }
 
 func (c *commitsTab) fastForward() {
-	d := c.m.desk
+	d := c.m.backend
 	c.m.run("fast-forwarding", "The branch was not moved", func(ctx context.Context, _ progressFunc) error {
 		moved, notices, err := d.view.FastForward(ctx)
 		d.outcome.Moved = append(d.outcome.Moved, moved...)

@@ -22,7 +22,9 @@ const sandboxVariable = "REVIEW_TEST_SANDBOX"
 
 func TestMain(m *testing.M) {
 	if dir := os.Getenv(sandboxVariable); dir != "" {
-		outcome, err := Run(context.Background(), (&sandbox{dir: dir}).options())
+		options := (&sandbox{dir: dir}).options()
+		options.Input, options.Output = os.Stdin, os.Stderr
+		outcome, err := Run(context.Background(), options)
 		fmt.Printf("applied %d, pending %d, error %v\n", len(outcome.Applied), outcome.Pending, err)
 		return
 	}

@@ -143,3 +143,19 @@ func isLoopbackName(name string) bool {
 	name = strings.ToLower(strings.TrimSuffix(name, "."))
 	return name == "localhost" || strings.HasSuffix(name, ".localhost")
 }
+
+// SecretValues returns the credentials that the guest knows by their placeholders.
+func (c Config) SecretValues() (values []string) {
+	for _, api := range c.APIs {
+		for _, key := range api.Keys {
+			values = append(values, key.Value)
+		}
+	}
+	for _, source := range c.Sources {
+		values = append(values, source.Secret.Value)
+	}
+	for _, credential := range c.Credentials {
+		values = append(values, credential.Secret.Value)
+	}
+	return values
+}

@@ -156,7 +156,7 @@ func BenchmarkDownload(b *testing.B) {
 }
 
 func BenchmarkNew(b *testing.B) {
-	log := must(netlog.Open(b.TempDir()))
+	log := must(netlog.Open(b.TempDir(), nil))
 	for b.Loop() {
 		must(New(withAPI(modelAPI), log)).Close()
 	}

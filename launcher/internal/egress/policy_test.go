@@ -271,7 +271,7 @@ func TestFailuresAreExplained(t *testing.T) {
 }
 
 func TestBadConfigIsRefusedWithoutQuotingSecrets(t *testing.T) {
-	log := must(netlog.Open(t.TempDir()))
+	log := must(netlog.Open(t.TempDir(), nil))
 	for _, c := range []Config{
 		{APIs: []API{{URL: "ftp://user:hunter22@example.com"}}},
 		{APIs: []API{{URL: "https://user:hunter22@"}}},

@@ -197,7 +197,7 @@ func (w *world) sandbox(c Config) *sandbox { return w.sandboxIn(w.t.TempDir(), c
 
 func (w *world) sandboxIn(dir string, c Config) *sandbox {
 	c.Network.ExtraCAs = append(c.Network.ExtraCAs, w.ca.PEM()...)
-	log := must(netlog.Open(dir))
+	log := must(netlog.Open(dir, nil))
 	s := &sandbox{Proxy: must(New(c, log)), t: w.t, dir: dir, roots: x509.NewCertPool()}
 	s.dialer.lookup, s.dialer.connect = w.lookup, w.connect
 	s.dialer.own = func() []netip.Addr { return []netip.Addr{netip.MustParseAddr("198.51.100.99")} }

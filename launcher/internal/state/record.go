@@ -1,9 +1,10 @@
 package state
 
 import (
-	"bytes"
+	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"bromure/detect/project"
@@ -11,16 +12,12 @@ import (
 	"bromure/sync/statefile"
 )
 
-// recordVersion is the format of the record and of the folder around it.
-const recordVersion = 2
-
-const maxRecord = 16 << 20
+// recordFormat's version is that of the folder around the record too.
+var recordFormat = statefile.Format{Version: 2, Encoding: statefile.SizedCBOR, SealedFrom: 2}
 
 // A Record is what is known about a sandbox. It holds no secret, and no variable of the host's.
-// It is stored as CBOR, since paths and arguments need not be UTF-8; the field
-// names are part of the format.
 type Record struct {
-	Version int
+	statefile.Header
 	ID      string
 	Name    string
 	Project project.Project
@@ -54,8 +51,22 @@ type Record struct {
 	StoppedBy string
 	// Exported is set once all that the disk holds is stored on the host.
 	Exported bool
-	// Problem says why a run or its export failed.
-	Problem string
+	// Problem says why a run or its export failed, and ProblemKind names the kind of that error.
+	Problem, ProblemKind string
+}
+
+// Reopen makes it the record of a new run, with more flags.
+func (r *Record) Reopen(flags []Flag) {
+	earlier := slices.DeleteFunc(slices.Clone(r.Flags), func(f Flag) bool { return slices.Contains(flags, f) })
+	r.Flags = append(earlier, flags...)
+	r.Ended, r.Ran, r.Status = time.Time{}, nil, nil
+	r.StoppedBy, r.Exported = "", false
+	r.Problem, r.ProblemKind = "", ""
+}
+
+// User is who its commands run as.
+func (r *Record) User() wire.User {
+	return wire.User{UID: r.Machine.UID, GID: r.Machine.GID, Home: r.Project.Home}
 }
 
 // StoppedIdle is the StoppedBy of a sandbox that passed its idle limit.
@@ -63,13 +74,6 @@ const StoppedIdle = "idle"
 
 // A Flag is one setting from a command line, named without its dashes.
 type Flag struct{ Name, Value string }
-
-// A Layer is a read-only disk that the sandbox keeps for life.
-type Layer struct {
-	// Pin names its folder among the state's layers.
-	Pin   string
-	Mount wire.Layer
-}
 
 // Machine is what it takes to start the sandbox's VM again.
 type Machine struct {
@@ -80,32 +84,19 @@ type Machine struct {
 	UID, GID      uint32
 }
 
-func readRecord(dir string) (_ Record, fromSpare bool, _ error) {
-	path := filepath.Join(dir, recordFile)
-	stored, err := statefile.Read(path)
+func readRecord(dir string) (record Record, fromSpare bool, err error) {
+	fromSpare, err = recordFormat.ReadOrSpare(filepath.Join(dir, recordFile), &record)
+	if errors.Is(err, statefile.ErrDamaged) {
+		err = fmt.Errorf("%w; the folder around it is left as it is", err)
+	}
 	if err != nil {
 		return Record{}, false, err
 	}
-	content := stored.Bytes
-	header, err := wire.ReadMessage[struct{ Version int }](bytes.NewReader(content), maxRecord)
-	if err == nil && header.Version > recordVersion {
-		return Record{}, false, fmt.Errorf("sandbox %s was made by a newer bromure; upgrade to open it", filepath.Base(dir))
-	}
-	record, err := wire.ReadMessage[Record](bytes.NewReader(content), maxRecord)
-	// Version 1 had no checksum.
-	if err != nil || record.Version != 1 && !stored.Sealed {
-		return Record{}, false, fmt.Errorf("%s is damaged; the folder around it is left as it is", path)
-	}
-	return record, stored.FromSpare, nil
+	return record, fromSpare, nil
 }
 
 // Save stores the record. The caller must hold the sandbox's lock.
 func (s *Sandbox) Save() error {
-	s.Version = recordVersion
-	var content bytes.Buffer
-	if err := wire.WriteMessage(&content, s.Record); err != nil {
-		return err
-	}
 	s.fromSpare = false
-	return statefile.Write(s.path(recordFile), content.Bytes())
+	return recordFormat.Write(s.path(recordFile), &s.Record)
 }

@@ -18,6 +18,7 @@ import (
 	"bromure/launcher/internal/dev/statetest"
 	"bromure/launcher/internal/state"
 	"bromure/sync/change"
+	"bromure/sync/statefile"
 )
 
 var must = statetest.Must
@@ -31,11 +32,11 @@ func TestAVersionOneSandboxOpens(t *testing.T) {
 	}
 	s, created := all[0], time.Date(2026, 1, 2, 3, 4, 5, 0, time.UTC)
 	want := state.Record{
-		Version: 1, ID: s.ID, Name: "fixture", Mirror: s.Mirror, Parent: "0badf00d",
+		Header: statefile.Header{Version: 1}, ID: s.ID, Name: "fixture", Mirror: s.Mirror, Parent: "0badf00d",
 		Project: project.Project{Root: "/home/user/caf\xe9", Cwd: "/home/user/caf\xe9/src", Home: "/home/user"},
 		Command: []string{"claude", "-p", "fix it"}, Agent: "claude", Flags: []state.Flag{{Name: "allow", Value: "example.com"}},
 		Machine: state.Machine{Arch: "amd64", ImageID: "0123456789abcdef", CPUs: 2, Memory: 4 << 30, Disk: 32 << 30, Emulated: true, UID: 1000, GID: 100},
-		Layers:  []state.Layer{{Pin: "abc", Mount: wire.Layer{Disk: 2, FS: "erofs", Path: "/opt/bromure/agent"}}},
+		Layers:  []state.Layer{{Link: "abc", Mount: state.Mount{FS: "erofs", Path: "/opt/bromure/agent"}}},
 		Created: created, Ended: created.Add(time.Hour), Status: new(143), StoppedBy: "idle", Exported: true,
 	}
 	if diff := cmp.Diff(want, s.Record); diff != "" {
@@ -82,7 +83,7 @@ func TestANewerOrDamagedRecordIsNamedAndHidesNoOther(t *testing.T) {
 		Version int
 		Command int
 	}{99, 1}))
-	for _, c := range []struct{ record, want string }{{newer.String(), "made by a newer bromure"}, {"", "is damaged"}, {"\x00\x00\x00\x01x", "is damaged"}} {
+	for _, c := range []struct{ record, want string }{{newer.String(), "written by a newer bromure"}, {"", "is damaged"}, {"\x00\x00\x00\x01x", "is damaged"}} {
 		u.Write(state.At(u.Dirs.State, "other").Dir+"/sandbox", c.record)
 		all, unreadable := state.List(u.Dirs.State)
 		if len(all) != 1 || len(unreadable) != 1 || !strings.Contains(unreadable[0].Error(), c.want) {
@@ -128,9 +129,9 @@ func TestOnlyASandboxWithNothingToShowOrUndoIsUnchanged(t *testing.T) {
 func TestAPinnedLayerSurvivesTheCache(t *testing.T) {
 	u := statetest.NewUser(t)
 	u.Write(u.Dirs.Cache+"/agent", "program")
-	pin, err := state.PinLayer(u.Dirs.State, u.Dirs.Cache+"/agent")
+	pin, err := state.LinkLayer(u.Dirs.State, u.Dirs.Cache+"/agent")
 	must(t, err)
-	if again, err := state.PinLayer(u.Dirs.State, u.Dirs.Cache+"/agent"); again != pin || err != nil {
+	if again, err := state.LinkLayer(u.Dirs.State, u.Dirs.Cache+"/agent"); again != pin || err != nil {
 		t.Errorf("pinning it again gives %q, %v", again, err)
 	}
 	must(t, os.RemoveAll(u.Dirs.Cache))

@@ -40,7 +40,7 @@ func (s *supervisor) exportContext() (context.Context, context.CancelFunc) {
 
 func (s *supervisor) lastExport(main *process, status *int) error {
 	// With no status the VM has failed, and the export will find out why.
-	if s.begin.Discard && status != nil && main.attached() {
+	if s.plan.Discard && status != nil && main.attached() {
 		s.abort(errDiscarded)
 	}
 	ctx, cancel := s.exportContext()

@@ -8,26 +8,15 @@ import (
 	"strings"
 	"time"
 
-	"bromure/detect/agent"
 	"bromure/guest/wire"
 	"bromure/launcher/internal/agent/bridge"
 	"bromure/launcher/internal/agent/conversation"
 	"bromure/launcher/internal/vm/boot"
-	"bromure/launcher/netlog"
 	"bromure/sync/mirror"
 )
 
-// Agent is what a supervisor does for an agent beyond running it.
-type Agent struct {
-	Capabilities []netlog.Capability
-	// Instructions, unless it has no path, ends in a list to which the supervisor adds what was hidden.
-	Instructions wire.File
-	Bridges      []bridge.Server
-
-	Conversations *conversation.Store
-	Wish          agent.Wish
-	History       conversation.History
-
+// An agentRun is what the supervisor has going for an agent.
+type agentRun struct {
 	bridge *bridge.Bridge
 	visit  *conversation.Visit
 	leave  context.CancelFunc
@@ -39,17 +28,17 @@ const (
 	conversationPatience = 2 * time.Minute
 )
 
-// welcomeAgent runs once the guest is set up, just before the command starts.
-func (s *supervisor) welcomeAgent(ctx context.Context, m *mirror.Mirror) error {
-	a := s.begin.Agent
+// prepareAgent runs once the guest is set up, just before the command starts.
+func (s *supervisor) prepareAgent(ctx context.Context, m *mirror.Mirror) error {
+	a := s.plan.Agent
 	if a == nil {
 		return nil
 	}
-	for _, capability := range a.Capabilities {
+	for _, capability := range s.begin.Capabilities {
 		s.log.Add(capability)
 	}
 	s.mu.Lock()
-	a.bridge = bridge.New(a.Bridges, s.log)
+	s.agent.bridge = bridge.New(a.Bridges, s.log)
 	s.mu.Unlock()
 
 	var files []wire.File
@@ -61,7 +50,7 @@ func (s *supervisor) welcomeAgent(ctx context.Context, m *mirror.Mirror) error {
 	}
 	if a.Conversations != nil {
 		var memory map[string][]byte
-		a.visit, memory = a.Conversations.Visit(s.sandbox.ID, s.sandbox.Created, s.runAtHome)
+		s.agent.visit, memory = a.Conversations.Visit(s.sandbox.ID, s.sandbox.Created, s.runAtHome)
 		for name, content := range memory {
 			files = append(files, wire.File{Path: path.Join(s.sandbox.Project.Home, name), Content: content, Mode: 0o600})
 		}
@@ -71,14 +60,14 @@ func (s *supervisor) welcomeAgent(ctx context.Context, m *mirror.Mirror) error {
 			return fmt.Errorf("give the agent its instructions and memory: %w", err)
 		}
 	}
-	if a.visit == nil {
+	if s.agent.visit == nil {
 		return nil
 	}
-	if err := a.visit.Provide(ctx, a.Wish, a.History); err != nil {
+	if err := s.agent.visit.Provide(ctx, a.Selection, a.History); err != nil {
 		return fmt.Errorf("give the agent its conversations: %w", err)
 	}
 	var tending context.Context
-	tending, a.leave = context.WithCancel(context.Background())
+	tending, s.agent.leave = context.WithCancel(context.Background())
 	go s.tendConversations(tending)
 	return nil
 }
@@ -89,7 +78,6 @@ func (s *supervisor) runAtHome(ctx context.Context, args []string, stdin io.Read
 
 // tendConversations drops its failures: the last call of Keep reports any that matter.
 func (s *supervisor) tendConversations(ctx context.Context) {
-	a := s.begin.Agent
 	for {
 		select {
 		case <-ctx.Done():
@@ -97,36 +85,35 @@ func (s *supervisor) tendConversations(ctx context.Context) {
 		case <-time.After(conversationInterval):
 		}
 		limited, cancel := context.WithTimeout(ctx, conversationPatience)
-		_ = a.visit.Keep(limited, false)
+		_ = s.agent.visit.Keep(limited, false)
 		cancel()
 	}
 }
 
 // keepConversations runs once the command has ended, before the last export.
 func (s *supervisor) keepConversations() {
-	a := s.begin.Agent
-	if a == nil {
+	if s.plan.Agent == nil {
 		return
 	}
-	a.bridge.Close()
-	if a.visit == nil {
+	s.agent.bridge.Close()
+	if s.agent.visit == nil {
 		return
 	}
-	a.leave()
+	s.agent.leave()
 	ctx, cancel := context.WithTimeout(context.Background(), conversationPatience)
 	defer cancel()
-	if err := a.visit.Keep(ctx, true); err != nil {
+	if err := s.agent.visit.Keep(ctx, true); err != nil {
 		s.events.notice("the conversation may not be there for a later run: " + strings.ReplaceAll(err.Error(), "\n", "; "))
 	}
 }
 
 // serveBridge reports whether a connection was for a bridged MCP server, and so has been served.
 func (s *supervisor) serveBridge(_ context.Context, to wire.Connect, stream *wire.Stream) bool {
-	if to.Name != bridge.Host || s.begin.Agent == nil {
+	if to.Name != bridge.Host || s.plan.Agent == nil {
 		return false
 	}
 	s.mu.Lock()
-	b := s.begin.Agent.bridge
+	b := s.agent.bridge
 	s.mu.Unlock()
 	if b == nil {
 		return true

@@ -50,17 +50,10 @@ func (c *Client) begin(asked request) (*wire.Stream, reply, error) {
 
 func readReply(stream io.Reader) (reply, error) {
 	answer, err := wire.ReadMessage[reply](stream, wire.MaxRequest)
-	switch {
-	case err != nil:
+	if err != nil {
 		return answer, ErrGone
-	case answer.Status != 0:
-		return answer, &CommandError{Status: answer.Status, Reason: answer.Error}
-	case answer.Error == ErrGone.Error():
-		return answer, ErrGone
-	case answer.Error != "":
-		return answer, errors.New(answer.Error)
 	}
-	return answer, nil
+	return answer, answer.err()
 }
 
 func (c *Client) call(asked request) (reply, error) {

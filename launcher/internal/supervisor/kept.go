@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"bromure/guest/wire"
-	"bromure/launcher/internal/provision"
+	"bromure/launcher/internal/plan/provision"
 	"bromure/launcher/internal/vm/boot"
 )
 
@@ -15,7 +15,7 @@ import (
 const keepInterval = time.Second
 
 func (s *supervisor) keepFilesUntil(done <-chan struct{}) {
-	for len(s.begin.Kept) > 0 {
+	for len(s.kept) > 0 {
 		select {
 		case <-done:
 			return
@@ -32,8 +32,8 @@ func (s *supervisor) exchangeKeptFiles() {
 	defer s.keeping.Unlock()
 	ctx, cancel := context.WithTimeout(context.Background(), killGrace)
 	defer cancel()
-	for i := range s.begin.Kept {
-		kept := &s.begin.Kept[i]
+	for i := range s.kept {
+		kept := &s.kept[i]
 		found, err := s.guest.Ask(ctx, wire.Request{Read: &wire.Read{Path: kept.GuestPath, Limit: provision.MaxKept}})
 		if err != nil {
 			continue

@@ -12,10 +12,10 @@ import (
 const maxBrowses = 5
 
 func (s *supervisor) startProxy() (err error) {
-	if s.log, err = netlog.Open(s.sandbox.Dir); err != nil {
+	if s.log, err = netlog.Open(s.sandbox.Dir, s.trace); err != nil {
 		return err
 	}
-	s.proxy, err = egress.New(s.begin.Egress, s.log)
+	s.proxy, err = egress.New(s.plan.Egress, s.log)
 	return err
 }
 
@@ -33,7 +33,7 @@ func (s *supervisor) answerCall(ctx context.Context, call wire.Call, stream *wir
 
 // browse passes on the agent's own sign-in page, and no other.
 func (s *supervisor) browse(address string) {
-	visit, err := s.begin.Browser.Check(address)
+	visit, err := s.plan.Browser.Check(address)
 	if err != nil {
 		return
 	}

@@ -14,12 +14,12 @@ import (
 )
 
 func (s *supervisor) openPorts(ctx context.Context) error {
-	for _, forward := range s.begin.Life.Publish {
+	for _, forward := range s.plan.Life.Publish {
 		if err := s.publish(forward); err != nil {
 			return err
 		}
 	}
-	for _, forward := range s.begin.Life.HostPorts {
+	for _, forward := range s.plan.Life.HostPorts {
 		if err := s.lendHostPort(ctx, forward); err != nil {
 			return fmt.Errorf("show host port %d in the guest: %w", forward.HostPort, err)
 		}

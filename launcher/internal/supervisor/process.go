@@ -3,6 +3,7 @@ package supervisor
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"slices"
 	"sync"
@@ -57,10 +58,12 @@ func (s *supervisor) exec(ctx context.Context, exec wire.Exec) (*process, error)
 	exec.ID = s.lastID
 	s.mu.Unlock()
 	stream, started, err := s.guest.Begin(ctx, wire.Request{Exec: &exec})
-	if refusal, ok := errors.AsType[*link.Refusal](err); ok && refusal.Status != 0 {
+	switch refusal, refused := errors.AsType[*link.Refusal](err); {
+	case refused && refusal.Status != 0:
 		return nil, &CommandError{Status: refusal.Status, Reason: exec.Args[0] + ": " + refusal.Reason}
-	}
-	if err != nil {
+	case refused && refusal.Fault == wire.FaultMissing:
+		return nil, fmt.Errorf("%w: %s; start from another, or mirror it with --include", ErrNoFolder, exec.Dir)
+	case err != nil:
 		return nil, err
 	}
 	p := newProcess(exec.ID, exec.Terminal != nil, stream, &s.active)

@@ -118,9 +118,9 @@ func TestADetachedProcessNeverWaitsAndItsLastOutputIsKept(t *testing.T) {
 	must(t, p.Detach())
 	s.print("first" + strings.Repeat(".", 2*backlogLimit) + "last")
 	s.exit(3)
-	must(t, s.main.saveUnseen(s.sandbox))
+	must(t, s.main.saveLastOutput(s.sandbox))
 	var kept strings.Builder
-	for _, frame := range Unseen(s.sandbox) {
+	for _, frame := range LastOutput(s.sandbox) {
 		kept.Write(frame.Data)
 	}
 	if text := kept.String(); len(text) > backlogLimit || len(text) < backlogLimit/2 || !strings.HasSuffix(text, ".last\x03") {

@@ -8,16 +8,12 @@
 package supervisor
 
 import (
-	"time"
-
 	"bromure/detect/config"
 	"bromure/detect/host"
 	"bromure/guest/wire"
-	"bromure/launcher/internal/egress"
-	"bromure/launcher/internal/provision"
-	"bromure/launcher/internal/state"
+	"bromure/launcher/internal/plan"
 	"bromure/launcher/internal/state/checkpoint"
-	"bromure/launcher/internal/vm/boot"
+	"bromure/launcher/netlog"
 )
 
 // Role is the argument that makes bromure a supervisor.
@@ -27,45 +23,27 @@ const Role = "__supervise"
 const (
 	parentFD = 3
 	lockFD   = 4
+	traceFD  = 5
 )
 
 // MainProcess is the id of the command that a sandbox was started for.
 const MainProcess = 1
 
-// Launch is the first message from the starting command. The VM starts on it,
+// launch is the first message from the starting command. The VM starts on it,
 // while that command is still refreshing the mirror.
-type Launch struct {
+type launch struct {
 	Dir    string
 	Dirs   host.Dirs
-	Plan   boot.Plan
-	Layers []string
-	// Fresh is set for a new sandbox, which is given an empty disk, and is
-	// removed if its command never starts.
-	Fresh bool
+	Plan   plan.Plan
+	Traced bool
 }
 
 // Begin is the second message, sent once the sandbox's record names its mirror.
 type Begin struct {
-	Layers []wire.Layer
-	Files  []wire.File
-	// Command is the main process. Later ones start with its variables and folder.
-	Command wire.Exec
-	Timeout time.Duration
-	// Resumed is the new record of a sandbox that has run before.
-	Resumed *state.Record
 	// Intake is the folder of a newer mirror, whose changes are merged in first.
 	Intake string
-	// Discard skips the last export if a client is attached at the end.
-	Discard bool
-	// Detached starts the command with no client, and so with no input.
-	Detached bool
-	Life     config.Life
-
-	Egress  egress.Config
-	Kept    []provision.Kept
-	Browser provision.Browser
-	Agent   *Agent
-	Binds   []wire.Bind
+	// Capabilities are for the log.
+	Capabilities []netlog.Capability
 }
 
 // A request opens every later stream. Exactly one field is set.
@@ -104,7 +82,7 @@ type Forward = config.Forward
 type reply struct {
 	Notice     string           `cbor:",omitempty"`
 	Checkpoint checkpoint.Point `cbor:",omitzero"`
-	Error      string           `cbor:",omitempty"`
+	Failure    *Failure         `cbor:",omitempty"`
 	// Status is 126 or 127 when a command cannot run.
 	Status   int    `cbor:",omitempty"`
 	ID       uint32 `cbor:",omitempty"`
@@ -121,12 +99,3 @@ type Event struct {
 	// Ended is the last event. The sandbox's record says how it ended.
 	Ended bool `cbor:",omitempty"`
 }
-
-// A CommandError says that a command could not be run at all.
-type CommandError struct {
-	// Status is 127 if it was not found, else 126.
-	Status int
-	Reason string
-}
-
-func (e *CommandError) Error() string { return e.Reason }

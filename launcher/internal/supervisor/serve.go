@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"bromure/guest/wire"
+	"bromure/launcher/internal/plan"
 	"bromure/launcher/internal/supervisor/export"
 )
 
@@ -104,14 +105,6 @@ func (c *client) answer(stream *wire.Stream) {
 	}
 }
 
-func replyFor(err error) reply {
-	answer := reply{Error: err.Error()}
-	if unrunnable, ok := errors.AsType[*CommandError](err); ok {
-		answer.Status = unrunnable.Status
-	}
-	return answer
-}
-
 func (c *client) dispatch(asked request) (answer reply, carryOn func(*wire.Stream), err error) {
 	ctx := context.Background()
 	var p *process
@@ -122,7 +115,7 @@ func (c *client) dispatch(asked request) (answer reply, carryOn func(*wire.Strea
 		}
 	case asked.Exec != nil && len(asked.Exec.Args) > 0:
 		exec := *asked.Exec
-		exec.Env, exec.Dir = MergeEnv(c.begin.Command.Env, exec.Env), cmp.Or(exec.Dir, c.begin.Command.Dir)
+		exec.Env, exec.Dir = plan.MergeEnv(c.plan.Command.Env, exec.Env), cmp.Or(exec.Dir, c.plan.Command.Dir)
 		if p, err = c.exec(ctx, exec); err == nil {
 			p.reserve(c)
 		}

@@ -7,30 +7,33 @@ import (
 	"net"
 	"os"
 	"os/signal"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"bromure/detect/host"
 	"bromure/guest/wire"
 	"bromure/launcher/internal/egress"
+	"bromure/launcher/internal/plan"
+	"bromure/launcher/internal/plan/provision"
 	"bromure/launcher/internal/state"
-	"bromure/launcher/internal/supervisor/export"
-	"bromure/launcher/internal/vm"
 	"bromure/launcher/internal/vm/link"
-	"bromure/launcher/internal/vm/socket"
 	"bromure/launcher/netlog"
-	"bromure/sync/mirror"
+	"bromure/launcher/trace"
 )
 
 // A supervisor runs one sandbox from its start to its last export.
 type supervisor struct {
 	sandbox *state.Sandbox
+	plan    plan.Plan
 	begin   Begin
-	guest   *link.Guest
+	trace   trace.Log
+	agent   agentRun
+	// kept are the plan's, as the guest and the host last agreed on them.
+	kept  []provision.Kept
+	guest *link.Guest
 	// previous is a resumed sandbox's record, until its command may have run.
 	previous *state.Record
 	// ranBefore is the record's Ran at the start, and started is when the command began.
@@ -87,19 +90,22 @@ func Main(after func(dirs host.Dirs, kept bool)) error {
 	if err != nil {
 		return err
 	}
-	launch, err := wire.ReadMessage[Launch](first, wire.MaxRequest)
+	asked, err := wire.ReadMessage[launch](first, wire.MaxRequest)
 	if err != nil {
 		return err
 	}
-	s.sandbox = &state.Sandbox{Dir: launch.Dir}
-	listener, main, err := s.start(launch, first, parent.Done())
+	s.sandbox, s.plan, s.kept = &state.Sandbox{Dir: asked.Dir}, asked.Plan, slices.Clone(asked.Plan.Kept)
+	if asked.Traced {
+		s.trace = inheritedTrace()
+	}
+	listener, main, err := s.start(first, parent.Done())
 	if err != nil {
-		s.abandon(launch)
+		s.abandon()
 		_ = wire.WriteMessage(first, replyFor(err))
 		return nil
 	}
 	owner := s.newClient(parent)
-	if s.begin.Detached {
+	if s.plan.Detached {
 		main.reserve(nil)
 	} else {
 		main.reserve(owner)
@@ -110,130 +116,8 @@ func Main(after func(dirs host.Dirs, kept bool)) error {
 	go s.acceptClients(listener)
 	err = s.finish(main, s.await(main), listener)
 	signal.Reset()
-	after(launch.Dirs, !s.sandbox.LogOnly())
+	after(asked.Dirs, !s.sandbox.LogOnly())
 	return err
-}
-
-// start brings the VM up, and starts the main process in it.
-func (s *supervisor) start(launch Launch, first *wire.Stream, parentGone <-chan struct{}) (*net.UnixListener, *process, error) {
-	ctx, cancel := context.WithCancel(s.stopping)
-	defer cancel()
-	go func() {
-		select {
-		case <-parentGone:
-			cancel()
-		case <-ctx.Done():
-		}
-	}()
-	disk := s.sandbox.Disk()
-	if launch.Fresh {
-		s.ranBefore = new(time.Duration)
-		disk = s.sandbox.DraftDisk()
-		if err := launch.Plan.NewDisk(disk); err != nil {
-			return nil, nil, fmt.Errorf("make the sandbox's disk: %w", err)
-		}
-	}
-	var m *mirror.Mirror
-	awaitBegin := sync.OnceValue(func() (err error) {
-		if s.begin, err = wire.ReadMessage[Begin](first, wire.MaxRequest); err != nil {
-			return err
-		}
-		if err := s.sandbox.Reload(); err != nil {
-			return err
-		}
-		if err := s.recordResumption(); err != nil {
-			return err
-		}
-		m, err = s.sandbox.OpenMirror()
-		return err
-	})
-	var network errgroup.Group
-	network.Go(func() error {
-		if err := awaitBegin(); err != nil {
-			cancel()
-			return err
-		}
-		return s.startProxy()
-	})
-	var err error
-	s.guest, err = launch.Plan.Start(ctx, vm.Spec{
-		Dir: launch.Dir, Disk: disk, Layers: launch.Layers,
-		Share: func(context.Context) (vm.Share, error) {
-			if err := awaitBegin(); err != nil {
-				return vm.Share{}, err
-			}
-			return export.Share(s.sandbox, m), nil
-		},
-	})
-	if networkErr := network.Wait(); networkErr != nil {
-		return nil, nil, networkErr
-	}
-	if err != nil {
-		return nil, nil, fmt.Errorf("start the VM: %w; `bromure doctor` checks this machine", err)
-	}
-	go s.guest.Serve(s.answerCall)
-	// A new disk is synced beside the guest's set-up, and has its name before any work is on it.
-	var publishing errgroup.Group
-	defer publishing.Wait() //nolint:errcheck // another failure has come first
-	if launch.Fresh {
-		publishing.Go(s.sandbox.PublishDisk)
-	}
-	setup := export.Setup(s.sandbox, m)
-	setup.Layers, setup.Files = s.begin.Layers, append(CertificateFiles(s.proxy.CACert()), s.begin.Files...)
-	setup.Binds, s.begin.Files = s.begin.Binds, nil
-	if err := s.guest.SetUp(ctx, setup); err != nil {
-		return nil, nil, err
-	}
-	if err := s.openPorts(ctx); err != nil {
-		return nil, nil, err
-	}
-	if s.welcome, err = s.catchUp(ctx); err != nil {
-		return nil, nil, err
-	}
-	if err := s.welcomeAgent(ctx, m); err != nil {
-		return nil, nil, err
-	}
-	if err := publishing.Wait(); err != nil {
-		return nil, nil, fmt.Errorf("make the sandbox's disk: %w", err)
-	}
-	listener, err := socket.Listen(s.sandbox.Socket())
-	if err != nil {
-		return nil, nil, err
-	}
-	// From here on there may be work on the disk, so a lost parent no longer
-	// cancels the start: it stops the command, and the changes are exported.
-	s.started = time.Now()
-	main, err := s.exec(context.Background(), s.begin.Command)
-	if !errors.As(err, new(*CommandError)) {
-		s.previous = nil
-		s.sandbox.ForgetLastRun()
-	}
-	return listener, main, err
-}
-
-func (s *supervisor) recordResumption() error {
-	if s.begin.Resumed == nil {
-		return nil
-	}
-	s.previous, s.sandbox.Record = new(s.sandbox.Record), *s.begin.Resumed
-	s.ranBefore = s.previous.Ran
-	return errors.Join(s.sandbox.Keep(), s.sandbox.Save())
-}
-
-// abandon undoes a start that failed.
-func (s *supervisor) abandon(launch Launch) {
-	s.closePorts()
-	if s.guest != nil {
-		s.guest.Close()
-	}
-	_ = os.Remove(s.sandbox.Socket())
-	if launch.Fresh {
-		_ = s.sandbox.Reload()
-		_ = s.sandbox.Remove()
-	} else if s.previous != nil {
-		s.sandbox.Record = *s.previous
-		_ = s.sandbox.Save()
-	}
 }
 
 // The time that a command has to end after SIGTERM, and after SIGKILL.
@@ -247,20 +131,20 @@ const reserveAfter = 50 * time.Millisecond
 
 // await waits for the main process, and returns its status if that was seen.
 func (s *supervisor) await(main *process) *int {
-	if limit := s.begin.Timeout; limit > 0 {
+	if limit := s.plan.Timeout; limit > 0 {
 		defer time.AfterFunc(limit, func() {
 			s.events.notice(fmt.Sprintf("the time limit of %s has passed, so the command was stopped; its changes are kept", limit))
 			s.stoppedBy.CompareAndSwap(nil, new(byTimeout))
 			s.stop()
 		}).Stop()
 	}
-	if limit := s.begin.Life.Idle; limit > 0 {
+	if limit := s.plan.Life.Idle; limit > 0 {
 		go s.stopWhenIdle(limit, main.done)
 	}
-	if interval := s.begin.Life.Checkpoint; interval > 0 {
+	if interval := s.plan.Life.Checkpoint; interval > 0 {
 		go s.checkpointEvery(interval, main.done)
 	}
-	// Not at once, which would cost the shortest runs more than it could save them.
+	// Room is set aside for the record, so that a full disk cannot lose it. The shortest runs end first, and are spared the cost.
 	defer time.AfterFunc(reserveAfter, s.sandbox.Reserve).Stop()
 	go s.keepFilesUntil(main.done)
 	select {
@@ -294,19 +178,23 @@ func (s *supervisor) await(main *process) *int {
 // finish takes the last export, tells the clients, and only then clears up.
 func (s *supervisor) finish(main *process, status *int, listener *net.UnixListener) error {
 	ran := time.Since(s.started)
+	s.trace.Printf("the command took %s", ran.Round(time.Millisecond))
 	s.exchangeKeptFiles()
 	s.keepConversations()
-	_ = main.saveUnseen(s.sandbox)
+	_ = main.saveLastOutput(s.sandbox)
 	s.exporting.Lock()
+	exported := s.trace.Step("exporting the changes")
 	err := s.lastExport(main, status)
+	exported()
 	s.sandbox.Unreserve()
 	s.proxy.Close()
 	if err := s.log.Close(); err != nil {
 		s.events.notice("the log is incomplete: " + err.Error())
 	}
-	s.sandbox.Ended, s.sandbox.Status, s.sandbox.Exported, s.sandbox.Problem = time.Now(), status, err == nil, ""
+	s.sandbox.Ended, s.sandbox.Status, s.sandbox.Exported = time.Now(), status, err == nil
 	if err != nil {
-		s.sandbox.Problem = err.Error()
+		failure := failureOf(err)
+		s.sandbox.Problem, s.sandbox.ProblemKind = failure.Text, failure.Kind
 	}
 	if s.ranBefore != nil {
 		s.sandbox.Ran = new(*s.ranBefore + ran)

@@ -13,6 +13,9 @@ type PanicError struct{ Words string }
 
 func (e PanicError) Error() string { return "the VM shut down: " + e.Words }
 
+// ErrShutDown is the end of a VM that powered itself off.
+var ErrShutDown = errors.New("the VM shut down")
+
 // ShutDown explains, from its console, why a VM ended by itself.
 func ShutDown(console *Tail) error {
 	words := console.Line("bromure-guest:", panicMark)
@@ -25,7 +28,7 @@ func ShutDown(console *Tail) error {
 		}
 		return PanicError{words}
 	case words != "":
-		return fmt.Errorf("the VM shut down: %s", words)
+		return fmt.Errorf("%w: %s", ErrShutDown, words)
 	}
-	return errors.New("the VM shut down")
+	return ErrShutDown
 }

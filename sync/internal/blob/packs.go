@@ -20,6 +20,7 @@ import (
 	"sync"
 
 	"bromure/sync/internal/codec"
+	"bromure/sync/statefile"
 )
 
 // Hash is the SHA-256 of a content.
@@ -77,7 +78,7 @@ func Open(dir string) (*Packs, error) {
 		}
 		path := filepath.Join(dir, entry.Name())
 		extents, err := readIndex(path)
-		if errors.Is(err, codec.ErrDamaged) {
+		if errors.Is(err, statefile.ErrDamaged) {
 			continue
 		}
 		if err != nil {
@@ -111,7 +112,7 @@ func readIndex(path string) (extents []extent, err error) {
 	}
 	end := info.Size() - trailerSize
 	if end < 0 {
-		return nil, codec.ErrDamaged
+		return nil, statefile.ErrDamaged
 	}
 	var trailer [trailerSize]byte
 	if _, err := file.ReadAt(trailer[:], end); err != nil {
@@ -119,7 +120,7 @@ func readIndex(path string) (extents []extent, err error) {
 	}
 	length := binary.BigEndian.Uint64(trailer[:])
 	if length > uint64(end) {
-		return nil, codec.ErrDamaged
+		return nil, statefile.ErrDamaged
 	}
 	data := make([]byte, length)
 	if _, err := file.ReadAt(data, end-int64(length)); err != nil {
@@ -187,7 +188,7 @@ func (v *verifier) Read(b []byte) (int, error) {
 	n, err := v.part.Read(b)
 	v.sum.Write(b[:n])
 	if errors.Is(err, io.EOF) && Hash(v.sum.Sum(nil)) != v.want {
-		err = fmt.Errorf("its stored content, in %s, is %w", v.file.Name(), codec.ErrDamaged)
+		err = fmt.Errorf("its stored content, in %s, is %w", v.file.Name(), statefile.ErrDamaged)
 		if v.mark != "" {
 			_ = os.WriteFile(v.mark, nil, 0o600)
 		}

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/binary"
 	"errors"
-	"fmt"
 	"hash/crc32"
 	"io"
 	"io/fs"
@@ -14,7 +13,7 @@ import (
 	"bromure/sync/statefile"
 )
 
-// Format names one kind of stored file and the newest version understood.
+// A Format is a [statefile.Format] for a list of up to millions of paths, which is streamed and compact.
 type Format struct {
 	Name    string
 	Version uint64
@@ -55,8 +54,9 @@ func (f Format) Unseal(path string, data []byte, get func(*Decoder)) error {
 	if end > len(f.magic()) && bytes.HasPrefix(data, []byte(f.magic())) {
 		d := Decoder{rest: data[len(f.magic()):end]}
 		if crc32.ChecksumIEEE(data[:end]) == binary.BigEndian.Uint32(data[end:]) {
-			if d.Version = d.Uint(); d.Version > f.Version {
-				return fmt.Errorf("%s has format version %d, from a newer bromure; upgrade bromure to open it", path, d.Version)
+			d.Version = d.Uint()
+			if err := statefile.CheckVersion(path, int(d.Version), int(f.Version)); err != nil {
+				return err
 			}
 			get(&d)
 			if !d.failed && len(d.rest) == 0 {
@@ -64,11 +64,8 @@ func (f Format) Unseal(path string, data []byte, get func(*Decoder)) error {
 			}
 		}
 	}
-	return fmt.Errorf("%s is %w", path, ErrDamaged)
+	return statefile.Damaged(path)
 }
-
-// ErrDamaged marks a file that does not hold what was written to it.
-var ErrDamaged = errors.New("damaged")
 
 // Load reads the file at path. A missing file is no error: get is not called.
 func (f Format) Load(path string, get func(*Decoder)) error {
@@ -80,7 +77,7 @@ func (f Format) Load(path string, get func(*Decoder)) error {
 func (f Format) LoadOrSpare(path string, get func(*Decoder)) (fromSpare bool, err error) {
 	err = f.read(path, get)
 	missing := errors.Is(err, fs.ErrNotExist)
-	if f.Spared && (missing || errors.Is(err, ErrDamaged)) && f.read(statefile.Spare(path), get) == nil {
+	if f.Spared && (missing || errors.Is(err, statefile.ErrDamaged)) && f.read(statefile.Spare(path), get) == nil {
 		return true, nil
 	}
 	if missing {

@@ -10,7 +10,7 @@ import (
 	"syscall"
 
 	"bromure/sync/internal/blob"
-	"bromure/sync/internal/codec"
+	"bromure/sync/statefile"
 )
 
 func (s *Set) indexMirror() map[Hash]string {
@@ -54,7 +54,7 @@ func (s *Set) OpenMirrored(path string, n Node) (io.ReadCloser, error) {
 		file = openIntact(s.Store.Project, path, n)
 	}
 	if file == nil {
-		return nil, fmt.Errorf("its earlier content, in the sandbox's copy of the project, is %w", codec.ErrDamaged)
+		return nil, fmt.Errorf("its earlier content, in the sandbox's copy of the project, is %w", statefile.ErrDamaged)
 	}
 	return blob.Verify(file, n.Size, n.Hash), nil
 }

@@ -29,7 +29,7 @@ func (s Store) Incoming() (edits []Step, err error) {
 		return nil, s.Locked(func() error { return nil })
 	}
 	err = incomingFormat.Load(s.path(incomingFile), func(d *codec.Decoder) { edits = codec.GetList(d, GetStep) })
-	if errors.Is(err, codec.ErrDamaged) {
+	if errors.Is(err, statefile.ErrDamaged) {
 		// The edits then look like the guest's, until the next intake finds them on the host.
 		return nil, s.DropIncoming()
 	}

@@ -10,7 +10,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"bromure/sync/internal/blob"
-	"bromure/sync/internal/codec"
+	"bromure/sync/statefile"
 )
 
 // Set is a store as it was at one moment. Its content stays readable until it
@@ -49,7 +49,7 @@ func (s Store) open(anyway bool) (*Set, error) {
 		var notice string
 		set.base, set.Result, notice, err = s.load()
 		set.notice(notice)
-		if set.Damaged = errors.Is(err, codec.ErrDamaged); set.Damaged && anyway {
+		if set.Damaged = errors.Is(err, statefile.ErrDamaged); set.Damaged && anyway {
 			set.Result, err = Result{}, nil
 		} else if set.Damaged {
 			err = fmt.Errorf("%w; resume the sandbox to export its changes again", err)

@@ -1,12 +1,10 @@
 package delta
 
 import (
-	"path/filepath"
 	"slices"
 
-	"github.com/google/renameio/v2"
-
 	"bromure/sync/internal/codec"
+	"bromure/sync/statefile"
 )
 
 var shownFormat = codec.Format{Name: "shown", Version: 1}
@@ -24,10 +22,10 @@ func (s *Set) Shown() Shown { return Shown{entries: s.Result.Entries} }
 
 // Save replaces the file at path. Several processes may do so at once.
 func (s Shown) Save(path string) error {
-	return renameio.WriteFile(path, shownFormat.Seal(func(e *codec.Encoder) {
+	return statefile.Replace(path, shownFormat.Seal(func(e *codec.Encoder) {
 		codec.PutList(e, s.entries, PutEntry)
 		codec.PutList(e, s.Commits, (*codec.Encoder).String)
-	}), 0o600, renameio.WithTempDir(filepath.Dir(path)))
+	}))
 }
 
 // LoadShown returns nil if there is no such file.

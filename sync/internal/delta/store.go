@@ -15,6 +15,7 @@ import (
 
 	"bromure/sync/internal/blob"
 	"bromure/sync/internal/codec"
+	"bromure/sync/statefile"
 )
 
 // Store is one sandbox's folder of changes. Several processes may use it at once.
@@ -72,7 +73,7 @@ func (s Store) loadBase() (b base, notice string, err error) {
 	switch {
 	case fromSpare:
 		return b, path + " is damaged, so its spare copy was read", nil
-	case errors.Is(err, codec.ErrDamaged):
+	case errors.Is(err, statefile.ErrDamaged):
 		return base{}, path + " is damaged, so what was applied is listed again and cannot be undone", nil
 	}
 	return b, "", err
@@ -86,7 +87,7 @@ func (s Store) load() (b base, r Result, notice string, err error) {
 		expectLoading(s.path(resultFile))
 		// Nothing is accepted before it is exported.
 		if _, err := os.Lstat(s.path(resultFile)); errors.Is(err, fs.ErrNotExist) && len(b.entries) > 0 {
-			return fmt.Errorf("%s is %w", s.path(resultFile), codec.ErrDamaged)
+			return fmt.Errorf("%s is %w", s.path(resultFile), statefile.ErrDamaged)
 		}
 		return resultFormat.Load(s.path(resultFile), r.get)
 	})

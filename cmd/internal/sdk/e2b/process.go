@@ -3,10 +3,10 @@ package e2b
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -117,7 +117,7 @@ func (v *visit) start(asked startRequest, stream *eventStream) error {
 		exec.Terminal = new(asked.PTY.size())
 	}
 	started, err := v.Exec(exec)
-	if err != nil && strings.Contains(err.Error(), "is not in the sandbox") {
+	if errors.Is(err, launcher.ErrNoFolder) {
 		return failf(invalid, "cwd %q does not exist", exec.Dir)
 	}
 	if err != nil {

@@ -14,7 +14,7 @@ import (
 
 func start(t *testing.T, args ...string) (b *Bridge, logged func() string) {
 	dir := t.TempDir()
-	log, err := netlog.Open(dir)
+	log, err := netlog.Open(dir, nil)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"bromure/guest/wire"
+	"bromure/sync/statefile"
 )
 
 func must(t *testing.T, err error) {
@@ -160,7 +161,7 @@ func TestFormats(t *testing.T) {
 	f.wantDiff()
 
 	var newer bytes.Buffer
-	must(t, wire.WriteMessage(&newer, record{Version: formatVersion + 1}))
+	must(t, wire.WriteMessage(&newer, statefile.Header{Version: format.Version + 1}))
 	for want, content := range map[string][]byte{"newer bromure": newer.Bytes(), "damaged": stored[:len(stored)/2]} {
 		must(t, os.WriteFile(f.store.recordFile(), content, 0o600))
 		if _, _, err := f.store.Check([]*Snapshot{f.take()}); err == nil || !strings.Contains(err.Error(), want) {

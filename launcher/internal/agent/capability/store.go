@@ -1,7 +1,6 @@
 package capability
 
 import (
-	"bytes"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -11,17 +10,14 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/gofrs/flock"
-	"github.com/google/renameio/v2"
+	"bromure/sync/statefile"
 
-	"bromure/guest/wire"
+	"github.com/gofrs/flock"
 )
 
 const (
-	formatVersion = 1
 	// Work trees on different branches each need their own content approved.
 	maxVersions = 8
-	maxRecord   = 256 << 20
 )
 
 // A Store holds the pins of one repository, or those of capability folders,
@@ -37,10 +33,11 @@ func ForRepository(stateDir, repository string) Store {
 // ForFolders returns the store of capability folders.
 func ForFolders(stateDir string) Store { return Store{filepath.Join(stateDir, "pins", "folders")} }
 
-// A record is stored as CBOR, since a name need not be UTF-8. Its field names are the format.
+var format = statefile.Format{Version: 1, Encoding: statefile.SizedCBOR}
+
 type record struct {
-	Version int
-	Pins    map[string]*pinned
+	statefile.Header
+	Pins map[string]*pinned
 }
 
 type pinned struct {
@@ -66,22 +63,24 @@ func (s Store) textFile(hash Hash) string {
 	return filepath.Join(s.dir, "texts", fmt.Sprintf("%x", hash))
 }
 
-func (s Store) load() (record, error) {
-	content, err := os.ReadFile(s.recordFile())
-	if errors.Is(err, fs.ErrNotExist) {
+func (s Store) load() (r record, err error) {
+	err = format.Read(s.recordFile(), &r)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
 		return record{Pins: map[string]*pinned{}}, nil
+	case errors.Is(err, statefile.ErrDamaged), err == nil && !r.whole():
+		return record{}, fmt.Errorf("%w; remove it, and what is there now is pinned afresh", statefile.Damaged(s.recordFile()))
 	}
-	if err != nil {
-		return record{}, err
+	return r, err
+}
+
+func (r record) whole() bool {
+	for _, p := range r.Pins {
+		if p == nil || len(p.Versions) == 0 {
+			return false
+		}
 	}
-	if header, err := wire.ReadMessage[struct{ Version int }](bytes.NewReader(content), maxRecord); err == nil && header.Version > formatVersion {
-		return record{}, fmt.Errorf("%s was written by a newer bromure; upgrade bromure", s.recordFile())
-	}
-	r, err := wire.ReadMessage[record](bytes.NewReader(content), maxRecord)
-	if err != nil || r.Pins == nil || slices.ContainsFunc(slices.Collect(maps.Values(r.Pins)), func(p *pinned) bool { return p == nil || len(p.Versions) == 0 }) {
-		return record{}, fmt.Errorf("%s is damaged; remove it, and what is there now is pinned afresh", s.recordFile())
-	}
-	return r, nil
+	return r.Pins != nil
 }
 
 // update changes the record under a lock, and keeps the texts that later diffs will need.
@@ -99,12 +98,7 @@ func (s Store) update(change func(record), sources []*Snapshot) error {
 		return err
 	}
 	change(r)
-	r.Version = formatVersion
-	var content bytes.Buffer
-	if err := wire.WriteMessage(&content, r); err != nil {
-		return err
-	}
-	if err := renameio.WriteFile(s.recordFile(), content.Bytes(), 0o600, renameio.WithTempDir(s.dir)); err != nil {
+	if err := format.Write(s.recordFile(), &r); err != nil {
 		return err
 	}
 	s.keepTexts(r, sources)

@@ -40,16 +40,16 @@ func read(name string) string {
 
 func uuid(n int) string { return fmt.Sprintf("%08x-0000-4000-8000-000000000000", n) }
 
-var theLatest = agent.Wish{Kind: agent.Latest}
+var theLatest = agent.Selection{Kind: agent.Latest}
 
-func named(name string) agent.Wish { return agent.Wish{Kind: agent.Named, Name: name} }
+func named(name string) agent.Selection { return agent.Selection{Kind: agent.Named, Name: name} }
 
 func newStore(t testing.TB) (store *Store, host string) {
 	host = t.TempDir()
-	return &Store{Dir: t.TempDir(), Shelves: []Shelf{
-		{agent.Shelf{Kind: agent.Transcripts, Dir: ".tool/chats", Files: []string{"*.jsonl", "*/parts/*"}, Mark: "here"}, host + "/chats"},
-		{agent.Shelf{Kind: agent.Memory, Dir: ".tool/memory", Files: []string{"*.md"}}, host + "/memory"},
-		{agent.Shelf{Kind: agent.Database, Dir: ".tool", Files: []string{"db", "db-wal"}}, ""},
+	return &Store{Dir: t.TempDir(), Folders: []Folder{
+		{agent.ConversationFolder{Kind: agent.Transcripts, Dir: ".tool/chats", Files: []string{"*.jsonl", "*/parts/*"}, Mark: "here"}, host + "/chats"},
+		{agent.ConversationFolder{Kind: agent.Memory, Dir: ".tool/memory", Files: []string{"*.md"}}, host + "/memory"},
+		{agent.ConversationFolder{Kind: agent.Database, Dir: ".tool", Files: []string{"db", "db-wal"}}, ""},
 	}}, host
 }
 
@@ -112,13 +112,13 @@ func chats(t *testing.T, tool string) (all []string) {
 
 func TestAResumedSandboxKeepsToItsOwnConversation(t *testing.T) {
 	for _, c := range []struct {
-		wish    agent.Wish
-		history History
-		want    string
+		selection agent.Selection
+		history   History
+		want      string
 	}{
 		{theLatest, SameAgent, "mine"},
 		{theLatest, OtherAgent, "mine"},
-		{agent.Wish{Kind: agent.Picked}, SameAgent, "older mine"},
+		{agent.Selection{Kind: agent.Picked}, SameAgent, "older mine"},
 		{named(uuid(2)), SameAgent, "mine theirs"},
 	} {
 		store, host := newStore(t)
@@ -129,9 +129,9 @@ func TestAResumedSandboxKeepsToItsOwnConversation(t *testing.T) {
 		write(t, toolB+"/chats/"+uuid(2)+".jsonl", "here theirs", 10*time.Second)
 		must(t, a.Keep(t.Context(), true))
 		must(t, b.Keep(t.Context(), true))
-		must(t, a.Provide(t.Context(), c.wish, c.history))
+		must(t, a.Provide(t.Context(), c.selection, c.history))
 		if got := strings.Join(chats(t, toolA), " "); got != c.want {
-			t.Errorf("for %v and %d the sandbox has %q, want %q", c.wish, c.history, got, c.want)
+			t.Errorf("for %v and %d the sandbox has %q, want %q", c.selection, c.history, got, c.want)
 		}
 
 		// A fork carries the same conversation on.
@@ -153,7 +153,7 @@ func TestTranscriptsEnterOnlyWhenAskedForAndWithoutSecrets(t *testing.T) {
 	write(t, host+"/chats/"+uuid(0)+".jsonl", `here "is invented\"key-1"`, time.Hour)
 	write(t, host+"/memory/a.md", `invented"key-1`, time.Hour)
 	v, tool := visit(t, store, "s")
-	must(t, v.Provide(t.Context(), agent.Wish{}, NewSandbox))
+	must(t, v.Provide(t.Context(), agent.Selection{}, NewSandbox))
 	if got := chats(t, tool); got != nil || read(tool+"/memory/a.md") != "withheld-by-bromure" {
 		t.Errorf("a new conversation got %q and the memory %q", got, read(tool+"/memory/a.md"))
 	}
@@ -166,9 +166,9 @@ func TestTranscriptsEnterOnlyWhenAskedForAndWithoutSecrets(t *testing.T) {
 func TestClaudesProjectsThatShareAFolderAreToldApart(t *testing.T) {
 	store, host := newStore(t)
 	claude, _ := agent.Find(agent.Profiles(), "claude")
-	shelf := Shelf{claude.Conversations.Shelves[0], host}
-	shelf.Mark = agent.PlaceFields("/work/a-b", "").Replace(shelf.Mark)
-	store.Shelves = []Shelf{shelf}
+	folder := Folder{claude.Conversations.Folders[0], host}
+	folder.Mark = agent.PlaceFields("/work/a-b", "").Replace(folder.Mark)
+	store.Folders = []Folder{folder}
 	for n, cwds := range [][2]string{{"/work/a/b", "/work/a-b"}, {"/work/a-b", "/work/a/b"}} {
 		content := fmt.Sprintf("{\"type\":\"summary\"}\n{\"message\":%q,\"cwd\":%q}\n{\"cwd\":%q}\n", strings.Repeat("long ", 20_000), cwds[0], cwds[1])
 		write(t, host+"/"+uuid(n)+".jsonl", content, 0)

@@ -17,12 +17,13 @@ import (
 	"github.com/google/renameio/v2"
 
 	"bromure/detect/agent"
+	"bromure/sync/statefile"
 )
 
 var errTooMuch = fmt.Errorf("there is more than %d GiB of them, or more than %d files", MaxStore>>30, MaxFiles)
 
-// eachFile reads a guest's archive, and visits the regular files that a shelf of that kind lists.
-func (s *Store) eachFile(archive io.Reader, visit func(Shelf, *tar.Header, io.Reader) error, kinds ...agent.ShelfKind) error {
+// eachFile reads a guest's archive, and visits the regular files that a folder of that kind lists.
+func (s *Store) eachFile(archive io.Reader, visit func(Folder, *tar.Header, io.Reader) error, kinds ...agent.FolderKind) error {
 	limited := &io.LimitedReader{R: archive, N: MaxStore}
 	entries := tar.NewReader(limited)
 	for taken, room := 0, int64(MaxStore); ; {
@@ -36,7 +37,7 @@ func (s *Store) eachFile(archive io.Reader, visit func(Shelf, *tar.Header, io.Re
 			return err
 		}
 		name := header.Name
-		i := slices.IndexFunc(s.Shelves, func(shelf Shelf) bool { return slices.Contains(kinds, shelf.Kind) && shelf.holds(name) })
+		i := slices.IndexFunc(s.Folders, func(folder Folder) bool { return slices.Contains(kinds, folder.Kind) && folder.holds(name) })
 		if i < 0 || header.Typeflag != tar.TypeReg || !fs.ValidPath(name) || !utf8.ValidString(name) || len(name) > 768 {
 			continue
 		}
@@ -47,7 +48,7 @@ func (s *Store) eachFile(archive io.Reader, visit func(Shelf, *tar.Header, io.Re
 		if now := time.Now(); header.ModTime.After(now) {
 			header.ModTime = now
 		}
-		if err := visit(s.Shelves[i], header, entries); err != nil {
+		if err := visit(s.Folders[i], header, entries); err != nil {
 			return err
 		}
 	}
@@ -64,7 +65,7 @@ func (s *Store) locked(change func() error) error {
 	}
 	defer lock.Close()
 	if _, err := os.Stat(filepath.Join(s.Dir, formatFile)); err != nil {
-		if err := s.put(filepath.Join(s.Dir, formatFile), bytes.NewReader([]byte(format)), time.Now()); err != nil {
+		if err := statefile.Replace(filepath.Join(s.Dir, formatFile), label.Add(nil)); err != nil {
 			return err
 		}
 	}
@@ -101,15 +102,15 @@ func (s *Store) credit(id, sandbox string) error {
 func (s *Store) keepTranscripts(archive io.Reader, sandbox string) error {
 	var tooLarge error
 	added := false
-	err := s.eachFile(archive, func(shelf Shelf, header *tar.Header, content io.Reader) error {
+	err := s.eachFile(archive, func(folder Folder, header *tar.Header, content io.Reader) error {
 		if header.Size > MaxFile {
 			tooLarge = fmt.Errorf("one is larger than %d MiB", MaxFile>>20)
 			return nil
 		}
 		return s.locked(func() error {
 			copies := []string{s.kept(header.Name)}
-			if shelf.Host != "" {
-				copies = append(copies, filepath.Join(shelf.Host, header.Name[len(shelf.Dir):]))
+			if folder.Host != "" {
+				copies = append(copies, filepath.Join(folder.Host, header.Name[len(folder.Dir):]))
 			}
 			for _, name := range copies {
 				if info, err := os.Stat(name); err == nil && !header.ModTime.After(info.ModTime()) {
@@ -120,7 +121,7 @@ func (s *Store) keepTranscripts(archive io.Reader, sandbox string) error {
 			if err := s.put(s.kept(header.Name), content, header.ModTime); err != nil {
 				return err
 			}
-			return s.credit(shelf.idOf(header.Name), sandbox)
+			return s.credit(folder.idOf(header.Name), sandbox)
 		})
 	}, agent.Transcripts)
 	if added {
@@ -172,7 +173,7 @@ func (s *Store) trim(room int64, count int) error {
 
 func (s *Store) readMemory(archive io.Reader) (map[string][]byte, error) {
 	memory, room := map[string][]byte{}, int64(MaxMemory)
-	return memory, s.eachFile(archive, func(_ Shelf, header *tar.Header, content io.Reader) (err error) {
+	return memory, s.eachFile(archive, func(_ Folder, header *tar.Header, content io.Reader) (err error) {
 		if header.Size > min(room, MaxMemoryFile) {
 			memory[header.Name] = nil // neither changed nor deleted
 			return nil
@@ -216,7 +217,7 @@ func (s *Store) keepDatabase(archive io.Reader, sandbox string, since time.Time)
 		}
 		defer func() { _ = draft.Cleanup() }()
 		out, written, room := tar.NewWriter(draft), false, int64(MaxFile)
-		err = s.eachFile(archive, func(_ Shelf, header *tar.Header, content io.Reader) error {
+		err = s.eachFile(archive, func(_ Folder, header *tar.Header, content io.Reader) error {
 			if room -= header.Size; room < 0 {
 				return fmt.Errorf("their database is larger than %d MiB", MaxFile>>20)
 			}

@@ -25,8 +25,9 @@ import (
 
 	"bromure/detect/agent"
 	"bromure/detect/secret"
-	"bromure/launcher/internal/agent/folder"
+	files "bromure/launcher/internal/agent/folder"
 	"bromure/launcher/internal/agent/mask"
+	"bromure/sync/statefile"
 )
 
 // The bounds on what is kept for one agent in one repository.
@@ -38,10 +39,10 @@ const (
 	MaxMemory     = 16 << 20
 )
 
-const (
-	formatMagic = "bromure conversations "
-	format      = formatMagic + "1\n"
+var label = statefile.Label{Name: "conversations", Version: 1}
 
+const (
+	storesDir    = "conversations"
 	formatFile   = "format"
 	filesDir     = "files"
 	sandboxesDir = "sandboxes"
@@ -51,39 +52,41 @@ const (
 // A Store is plain data, so that it can be handed to a supervisor.
 type Store struct {
 	Dir     string
-	Shelves []Shelf
+	Folders []Folder
 	// Secrets are taken out of the transcripts and memory that a guest is given.
 	Secrets mask.Values
 }
 
-// A Shelf is a profile's, with its fields filled in and Dir as the guest has it.
-type Shelf struct {
-	agent.Shelf
+// A Folder is a profile's, with its fields filled in and Dir as the guest has it.
+type Folder struct {
+	agent.ConversationFolder
 	// Host is the folder of the host's own copy, or empty if that is not read.
 	Host string
 }
 
 // Dir returns the folder of a store.
 func Dir(stateDir, repository, agentName string) string {
+	return filepath.Join(repositoryDir(stateDir, repository), agentName)
+}
+
+func repositoryDir(stateDir, repository string) string {
 	sum := sha256.Sum256([]byte(repository))
-	return filepath.Join(stateDir, "conversations", fmt.Sprintf("%x", sum[:16]), agentName)
+	return filepath.Join(stateDir, storesDir, fmt.Sprintf("%x", sum[:16]))
 }
 
 // Check refuses a store of a newer format.
 func (s *Store) Check() error {
-	content, err := os.ReadFile(filepath.Join(s.Dir, formatFile))
+	_, err := label.Read(filepath.Join(s.Dir, formatFile))
 	switch {
-	case errors.Is(err, fs.ErrNotExist) || string(content) == format:
+	case errors.Is(err, fs.ErrNotExist):
 		return nil
-	case err != nil:
-		return err
-	case bytes.HasPrefix(content, []byte(formatMagic)):
-		return fmt.Errorf("%s was written by a newer bromure; upgrade, or delete it to forget those conversations", s.Dir)
+	case errors.Is(err, statefile.ErrDamaged):
+		return fmt.Errorf("%w; delete it", err)
 	}
-	return fmt.Errorf("%s is damaged; delete it", filepath.Join(s.Dir, formatFile))
+	return err
 }
 
-// A file is the copy that counts of one of a shelf's files.
+// A file is the copy that counts of one of a folder's files.
 type file struct {
 	name     string // relative to the guest's home
 	source   string
@@ -91,31 +94,31 @@ type file struct {
 	modified time.Time
 }
 
-func (shelf Shelf) holds(name string) bool {
-	rest, ok := strings.CutPrefix(name, shelf.Dir+"/")
-	return ok && slices.ContainsFunc(shelf.Files, func(pattern string) bool { return doublestar.MatchUnvalidated(pattern, rest) })
+func (folder Folder) holds(name string) bool {
+	rest, ok := strings.CutPrefix(name, folder.Dir+"/")
+	return ok && slices.ContainsFunc(folder.Files, func(pattern string) bool { return doublestar.MatchUnvalidated(pattern, rest) })
 }
 
 func (s *Store) kept(name string) string { return filepath.Join(s.Dir, filesDir, name) }
 
-// tops returns the files, or else the folder, in which the shelf's files are found.
-func (shelf Shelf) tops() []string {
-	if slices.ContainsFunc(shelf.Files, func(pattern string) bool { return strings.ContainsAny(pattern, "*?[{") }) {
+// tops returns the files, or else the folder, in which the folder's files are found.
+func (folder Folder) tops() []string {
+	if slices.ContainsFunc(folder.Files, func(pattern string) bool { return strings.ContainsAny(pattern, "*?[{") }) {
 		return []string{"."}
 	}
-	return shelf.Files
+	return folder.Files
 }
 
-func (s *Store) list(shelf Shelf) map[string]file {
+func (s *Store) list(folder Folder) map[string]file {
 	found := map[string]file{}
-	for _, dir := range []string{shelf.Host, s.kept(shelf.Dir)} {
+	for _, dir := range []string{folder.Host, s.kept(folder.Dir)} {
 		if dir == "" {
 			continue
 		}
-		for _, top := range shelf.tops() {
+		for _, top := range folder.tops() {
 			_ = fs.WalkDir(os.DirFS(dir), top, func(rest string, entry fs.DirEntry, err error) error {
-				name := path.Join(shelf.Dir, rest)
-				if err != nil || !entry.Type().IsRegular() || !shelf.holds(name) {
+				name := path.Join(folder.Dir, rest)
+				if err != nil || !entry.Type().IsRegular() || !folder.holds(name) {
 					return nil
 				}
 				if info, err := entry.Info(); err == nil && !info.ModTime().Before(found[name].modified) {
@@ -129,7 +132,7 @@ func (s *Store) list(shelf Shelf) map[string]file {
 }
 
 // marks reports whether a file says that it is this project's.
-func (shelf Shelf) marks(f file) bool {
+func (folder Folder) marks(f file) bool {
 	opened, err := os.Open(f.source)
 	if err != nil {
 		return false
@@ -140,8 +143,8 @@ func (shelf Shelf) marks(f file) bool {
 	for err == nil {
 		var line []byte
 		// Further down, one project's conversation may quote another's.
-		if line, err = lines.ReadBytes('\n'); bytes.Contains(line, []byte(shelf.MarkKey)) {
-			return bytes.Contains(line, []byte(shelf.Mark))
+		if line, err = lines.ReadBytes('\n'); bytes.Contains(line, []byte(folder.MarkKey)) {
+			return bytes.Contains(line, []byte(folder.Mark))
 		}
 	}
 	return false
@@ -153,7 +156,7 @@ type Conversation struct {
 	Modified time.Time
 	Size     int64
 	files    []file
-	shelf    Shelf
+	folder   Folder
 }
 
 // idOf returns the UUID in a path, or else the file's name up to its first dot.
@@ -168,19 +171,19 @@ func idOf(name string) string {
 	return id
 }
 
-func (shelf Shelf) idOf(name string) string { return idOf(strings.TrimPrefix(name, shelf.Dir)) }
+func (folder Folder) idOf(name string) string { return idOf(strings.TrimPrefix(name, folder.Dir)) }
 
 // conversations returns all that may be this project's, newest first.
 func (s *Store) conversations() (all []*Conversation) {
-	for _, shelf := range s.Shelves {
-		if shelf.Kind != agent.Transcripts {
+	for _, folder := range s.Folders {
+		if folder.Kind != agent.Transcripts {
 			continue
 		}
 		byID := map[string]*Conversation{}
-		for _, f := range s.list(shelf) {
-			id := shelf.idOf(f.name)
+		for _, f := range s.list(folder) {
+			id := folder.idOf(f.name)
 			if byID[id] == nil {
-				byID[id] = &Conversation{ID: id, shelf: shelf}
+				byID[id] = &Conversation{ID: id, folder: folder}
 				all = append(all, byID[id])
 			}
 			c := byID[id]
@@ -194,7 +197,7 @@ func (s *Store) conversations() (all []*Conversation) {
 }
 
 func (c *Conversation) belongsHere() bool {
-	return c.shelf.Mark == "" || slices.ContainsFunc(c.files, c.shelf.marks)
+	return c.folder.Mark == "" || slices.ContainsFunc(c.files, c.folder.marks)
 }
 
 // is allows for agents that keep only the start of a UUID in a file's name.
@@ -232,14 +235,14 @@ func first(all []*Conversation, limit Limit) (chosen []*Conversation) {
 
 // Sandbox returns the id of the sandbox that last added to the conversation
 // which is wished for, or "" if that is not known.
-func (s *Store) Sandbox(wish agent.Wish) string {
-	if wish.Kind == agent.Named && !agent.IsUUID(wish.Name) {
+func (s *Store) Sandbox(selection agent.Selection) string {
+	if selection.Kind == agent.Named && !agent.IsUUID(selection.Name) {
 		return ""
 	}
-	if chosen := s.Choose(wish.Name, Limit{Count: 1}); len(chosen) > 0 {
+	if chosen := s.Choose(selection.Name, Limit{Count: 1}); len(chosen) > 0 {
 		return s.owner(chosen[0].ID)
 	}
-	if wish.Kind == agent.Named {
+	if selection.Kind == agent.Named {
 		return ""
 	}
 	return s.owner(databaseFile)
@@ -255,15 +258,15 @@ func (s *Store) sandboxFile(id string) string {
 	return filepath.Join(s.Dir, sandboxesDir, fmt.Sprintf("%x", sum[:16]))
 }
 
-// Memory returns the content of the memory shelves, by path from the guest's home.
+// Memory returns the content of the memory folders, by path from the guest's home.
 func (s *Store) Memory() map[string][]byte {
 	memory, room := map[string][]byte{}, MaxMemory
-	for _, shelf := range s.Shelves {
-		if shelf.Kind != agent.Memory {
+	for _, folder := range s.Folders {
+		if folder.Kind != agent.Memory {
 			continue
 		}
-		for name, f := range s.list(shelf) {
-			if content, err := folder.Read(f.source, MaxMemoryFile); err == nil && len(content) <= room && len(memory) < MaxFiles {
+		for name, f := range s.list(folder) {
+			if content, err := files.Read(f.source, MaxMemoryFile); err == nil && len(content) <= room && len(memory) < MaxFiles {
 				memory[name], room = secret.Redact(s.Secrets.From(content)), room-len(content)
 			}
 		}

@@ -71,18 +71,18 @@ const (
 
 // Provide gives the guest what the command asks for and no more, since a history
 // is large, and holds whatever was once shown to the agent.
-func (v *Visit) Provide(ctx context.Context, wish agent.Wish, history History) error {
-	if err := v.sendDatabase(ctx); err != nil || wish.Kind == "" {
+func (v *Visit) Provide(ctx context.Context, selection agent.Selection, history History) error {
+	if err := v.sendDatabase(ctx); err != nil || selection.Kind == "" {
 		return err
 	}
 	limit := listed
-	if wish.Kind == agent.Latest {
+	if selection.Kind == agent.Latest {
 		limit = latest
 	}
 	switch {
-	case agent.IsUUID(wish.Name), history == NewSandbox, history == OtherAgent && !v.hasTranscripts(ctx):
-		return v.send(ctx, v.store.Choose(wish.Name, limit))
-	case wish.Kind == agent.Latest:
+	case agent.IsUUID(selection.Name), history == NewSandbox, history == OtherAgent && !v.hasTranscripts(ctx):
+		return v.send(ctx, v.store.Choose(selection.Name, limit))
+	case selection.Kind == agent.Latest:
 		return nil
 	}
 	// A list gets only older ones, so that the sandbox's own stays the latest.
@@ -99,7 +99,7 @@ func (v *Visit) hasTranscripts(ctx context.Context) bool {
 	defer cancel()
 	found := errors.New("there is one")
 	return errors.Is(v.fetch(ctx, agent.Transcripts, nil, func(archive io.Reader) error {
-		return v.store.eachFile(archive, func(Shelf, *tar.Header, io.Reader) error { return found }, agent.Transcripts)
+		return v.store.eachFile(archive, func(Folder, *tar.Header, io.Reader) error { return found }, agent.Transcripts)
 	}), found)
 }
 
@@ -145,12 +145,12 @@ func (v *Visit) sendDatabase(ctx context.Context) error {
 	return v.run(ctx, []string{"sh", "-c", `test -e "$0" || { ` + unpackScript + `; }`, names[0]}, archive, io.Discard)
 }
 
-// paths returns what the guest must archive for the shelves of one kind.
-func (s *Store) paths(kind agent.ShelfKind) (paths []string) {
-	for _, shelf := range s.Shelves {
-		for _, top := range shelf.tops() {
-			if shelf.Kind == kind {
-				paths = append(paths, path.Join(shelf.Dir, top))
+// paths returns what the guest must archive for the folders of one kind.
+func (s *Store) paths(kind agent.FolderKind) (paths []string) {
+	for _, folder := range s.Folders {
+		for _, top := range folder.tops() {
+			if folder.Kind == kind {
+				paths = append(paths, path.Join(folder.Dir, top))
 			}
 		}
 	}
@@ -195,7 +195,7 @@ func (v *Visit) Keep(ctx context.Context, final bool) error {
 }
 
 // fetch gives read an archive of the guest's files of one kind. It fails unless the guest's tar ended well.
-func (v *Visit) fetch(ctx context.Context, kind agent.ShelfKind, flags []string, read func(io.Reader) error) error {
+func (v *Visit) fetch(ctx context.Context, kind agent.FolderKind, flags []string, read func(io.Reader) error) error {
 	paths := v.store.paths(kind)
 	if len(paths) == 0 {
 		return nil

@@ -11,24 +11,34 @@ import (
 	"bromure/launcher/internal/agent/folder"
 )
 
-// CapabilitiesDir holds each capability folder in the guest, under its own name.
-const CapabilitiesDir = "/opt/bromure/capabilities"
+// capabilitiesDir holds each capability folder in the guest, under its own name.
+const capabilitiesDir = "/opt/bromure/capabilities"
 
 // ReadCapabilities is [Read] for a command that is no agent.
 func ReadCapabilities(in Input) *Setup {
-	c := newCarrier(in)
+	c := newReader(in)
 	c.addCapabilities()
 	return c.finish()
 }
 
-func (c *carrier) addCapabilities() {
+// Place returns where the guest has its read-only copy of a capability folder.
+func (s *Setup) Place(hostPath string) string {
+	for _, p := range s.Disk.parts {
+		if p.capability == hostPath {
+			return p.places[0]
+		}
+	}
+	return ""
+}
+
+func (c *reader) addCapabilities() {
 	var plugins []string
 	for i, snapshot := range c.Capabilities {
-		place := path.Join(CapabilitiesDir, filepath.Base(snapshot.Path))
+		place := path.Join(capabilitiesDir, filepath.Base(snapshot.Path))
 		if c.has(place) {
 			place += fmt.Sprintf("-%d", i+1)
 		}
-		shared := part{files: c.admit(snapshot.Path, slices.Clone(snapshot.Files)), places: []string{place}, hashes: snapshot.Hashes()}
+		shared := part{capability: snapshot.Path, files: c.admit(snapshot.Path, slices.Clone(snapshot.Files)), places: []string{place}, hashes: snapshot.Hashes()}
 		// Any other command knows the folder only by the path that the user gave.
 		if c.Profile.Name == "" && !folder.Holds(c.Project.Root, snapshot.Path) && !folder.Holds(snapshot.Path, c.Project.Root) {
 			shared.places = append(shared.places, snapshot.Path)
@@ -61,7 +71,7 @@ func pluginsIn(files []folder.File) (dirs []string) {
 }
 
 // placeSkills shows each skill that no plugin brings among the user's own.
-func (c *carrier) placeSkills(snapshot *capability.Snapshot, files []folder.File, plugins []string) (extras []extra) {
+func (c *reader) placeSkills(snapshot *capability.Snapshot, files []folder.File, plugins []string) (extras []extra) {
 	if c.Profile.Personal.Skills == "" {
 		return nil
 	}

@@ -71,7 +71,7 @@ func (r Redirects) String() (text string) {
 // Choose reads the layers of settings. The error names one that applies and cannot
 // be read, since it may be the one that redirects or restricts the agent.
 func Choose(in Input) (*Choices, error) {
-	c := newCarrier(in)
+	c := newReader(in)
 	ch := &Choices{
 		Settings: agent.Table{}, layers: c.readLayers(),
 		managed: variables{}, typed: variables{}, own: variables{}, fallback: variables{}, environment: variables{},
@@ -103,7 +103,7 @@ func Choose(in Input) (*Choices, error) {
 	return ch, cmp.Or(unreadable, c.readDotEnv(ch), c.readProjectSettings(ch))
 }
 
-func (c *carrier) unreadable(name string, err error) error {
+func (c *reader) unreadable(name string, err error) error {
 	return fmt.Errorf("%s may say where %s sends your code, but %s; correct it", c.short(name), c.Profile.Name, reason(err))
 }
 
@@ -117,7 +117,7 @@ func variablesOf(table agent.Table) variables {
 	return all
 }
 
-func (c *carrier) readDotEnv(ch *Choices) error {
+func (c *reader) readDotEnv(ch *Choices) error {
 	dotEnv := c.Profile.Personal.DotEnv
 	if dotEnv.Overriding != "" {
 		found, err := c.readVariables(c.HostPath(dotEnv.Overriding))
@@ -149,7 +149,7 @@ func (c *carrier) readDotEnv(ch *Choices) error {
 }
 
 // readVariables passes over a line that is no variable, as the agents do.
-func (c *carrier) readVariables(file string) (variables, error) {
+func (c *reader) readVariables(file string) (variables, error) {
 	content, err := c.read(file, maxScript)
 	if err != nil && !missing(err) && !isFolder(file) { // .env is also a name for Python's environments
 		return nil, c.unreadable(file, err)
@@ -169,7 +169,7 @@ func isFolder(name string) bool {
 	return err == nil && info.IsDir()
 }
 
-func (c *carrier) readProjectSettings(ch *Choices) error {
+func (c *reader) readProjectSettings(ch *Choices) error {
 	for _, name := range c.Profile.Personal.ProjectSettings {
 		for _, dir := range slices.Compact([]string{c.Project.Root, c.Project.Cwd}) {
 			file := filepath.Join(dir, name)
@@ -193,7 +193,7 @@ func (c *carrier) readProjectSettings(ch *Choices) error {
 	return nil
 }
 
-func (c *carrier) addRedirects(ch *Choices, file string, found variables) {
+func (c *reader) addRedirects(ch *Choices, file string, found variables) {
 	for name, value := range found {
 		if slices.Contains(agent.Variables([]agent.Profile{c.Profile}), name) || Matches(c.Profile.Routing, name) {
 			ch.Project.values[name], ch.Project.files[name] = value, strings.TrimPrefix(file, c.Project.Root+"/")

@@ -67,7 +67,7 @@ func shellWords(line string) (commands [][]string) {
 
 // adaptCommand brings what a hook needs. One that needs a program of the host's
 // is made to do nothing unless the guest turns out to have it too.
-func (c *carrier) adaptCommand(line, file string) string {
+func (c *reader) adaptCommand(line, file string) string {
 	var lacking []string
 	line = c.fromCommand(line)
 	for _, words := range shellWords(line) {
@@ -106,7 +106,7 @@ func (c *carrier) adaptCommand(line, file string) string {
 }
 
 // requireForCompany is for a company's hook, which may be a guard and so is never skipped.
-func (c *carrier) requireForCompany(programs []string, file string) {
+func (c *reader) requireForCompany(programs []string, file string) {
 	for _, program := range programs {
 		if filepath.IsAbs(program) {
 			c.Unmet = fmt.Errorf("your company's hook in %s needs %s, which cannot run in the VM; ask for it as a script", file, program)
@@ -117,7 +117,7 @@ func (c *carrier) requireForCompany(programs []string, file string) {
 }
 
 // program returns how the guest names a program, and whether it can be expected to have it.
-func (c *carrier) program(word string) (name string, usable bool) {
+func (c *reader) program(word string) (name string, usable bool) {
 	base := path.Base(word)
 	switch name = c.absolute(word, ""); {
 	case strings.ContainsAny(name, "$*<>") || strings.Contains(word, "/") && !filepath.IsAbs(name):
@@ -135,7 +135,7 @@ func (c *carrier) program(word string) (name string, usable bool) {
 
 // bringScripts brings the files among a command's arguments. It returns the
 // script of an interpreter if that cannot come.
-func (c *carrier) bringScripts(words []string) (lacking string) {
+func (c *reader) bringScripts(words []string) (lacking string) {
 	interpreter := slices.Contains([]string{"sh", "bash", "node", "python", "python3", "perl", "source", "."}, path.Base(words[0]))
 	for i, word := range words[1:] {
 		if name := c.absolute(word, ""); filepath.IsAbs(name) && !c.bringScript(name) && interpreter && i == 0 {
@@ -147,7 +147,7 @@ func (c *carrier) bringScripts(words []string) (lacking string) {
 
 // bringScript reports whether the guest will have the file. It takes only text
 // from the agent's own folder, or that a company's hook names.
-func (c *carrier) bringScript(name string) bool {
+func (c *reader) bringScript(name string) bool {
 	content, err := folder.Read(name, maxScript)
 	if err == nil && bytes.HasPrefix(content, []byte("#!")) {
 		first, _, _ := bytes.Cut(content, []byte("\n"))
@@ -216,7 +216,7 @@ func HookScripts(profiles []agent.Profile, root string) (names []string) {
 }
 
 // findRuntimes looks through a file of MCP servers or hooks.
-func (c *carrier) findRuntimes(value any) {
+func (c *reader) findRuntimes(value any) {
 	switch value := value.(type) {
 	case []any:
 		for _, item := range value {
@@ -230,7 +230,7 @@ func (c *carrier) findRuntimes(value any) {
 	}
 }
 
-func (c *carrier) needRuntimes(line string) {
+func (c *reader) needRuntimes(line string) {
 	for word := range strings.FieldsSeq(line) {
 		if runtime := agent.RuntimeOf(path.Base(word)); runtime != "" {
 			c.Runtimes = addOnce(c.Runtimes, runtime)

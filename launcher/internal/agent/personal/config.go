@@ -25,7 +25,7 @@ func isConfig(name string) bool {
 }
 
 // inspect learns the runtimes and the credentials of such a file, and returns the latter's keys.
-func (c *carrier) inspect(name, source string) (removed []string) {
+func (c *reader) inspect(name, source string) (removed []string) {
 	content, err := folder.Read(source, maxScript)
 	if err != nil {
 		return nil

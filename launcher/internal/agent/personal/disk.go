@@ -3,14 +3,13 @@ package personal
 import (
 	"archive/tar"
 	"bytes"
-	"crypto/rand"
+	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
 	"os"
 	"path"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -18,7 +17,7 @@ import (
 	"bromure/detect/secret"
 	"bromure/guest/wire"
 	"bromure/launcher/internal/agent/folder"
-	"bromure/launcher/internal/cache/download"
+	"bromure/launcher/internal/cache"
 	"bromure/launcher/internal/disk/erofs"
 )
 
@@ -28,7 +27,6 @@ const Mount = "/opt/bromure/setup"
 const (
 	// diskRevision must rise when the same files would make another image.
 	diskRevision = 3
-	keptDisks    = 6
 	// clockGrain is how long after a write a file can change again and keep its time.
 	clockGrain = 20 * time.Millisecond
 )
@@ -41,10 +39,12 @@ type Disk struct {
 
 // A part is one folder. It is shown at each of its places.
 type part struct {
-	files    []folder.File
-	places   []string
-	extras   []extra
-	writable bool
+	// capability is the host's path of a capability folder.
+	capability string
+	files      []folder.File
+	places     []string
+	extras     []extra
+	writable   bool
 	// hashes, by path, are set for a folder that must still be as it was approved.
 	hashes map[string][sha256.Size]byte
 }
@@ -69,20 +69,14 @@ func (d *Disk) Grafts() (grafts []wire.Graft) {
 }
 
 // Ensure returns the disk's image, which it builds unless cacheDir has it.
-func (d *Disk) Ensure(cacheDir string, owner wire.User) (string, error) {
-	dir := filepath.Join(cacheDir, "setups")
-	image, now := filepath.Join(dir, d.key(owner)+"."+erofs.FS), time.Now()
-	if os.Chtimes(image, now, now) == nil {
-		return image, nil
+func (d *Disk) Ensure(ctx context.Context, cacheDir string, owner wire.User) (string, error) {
+	disk, err := cache.Disks[struct{}]{Store: cache.Setups.In(cacheDir)}.Ensure(ctx, d.key(owner), cache.Build[struct{}]{
+		Write: func(path string) (struct{}, error) { return struct{}{}, d.build(path, owner) },
+	})
+	if err != nil {
+		return "", fmt.Errorf("copy your agent's skills and plugins: %w", err)
 	}
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return "", download.Explain(err, cacheDir)
-	}
-	if err := d.build(image, owner); err != nil {
-		return "", fmt.Errorf("copy your agent's skills and plugins: %w", download.Explain(err, cacheDir))
-	}
-	prune(dir)
-	return image, nil
+	return disk.Path, nil
 }
 
 func (d *Disk) key(owner wire.User) string {
@@ -139,11 +133,7 @@ func (d *Disk) build(image string, owner wire.User) error {
 			}
 		}
 	}
-	draft := image + "." + rand.Text()
-	if err := builder.Write(draft); err != nil {
-		return err
-	}
-	return download.Publish(draft, image)
+	return builder.Write(image)
 }
 
 func (d *Disk) read(p part, file folder.File) ([]byte, error) {
@@ -162,19 +152,4 @@ func (d *Disk) read(p part, file folder.File) ([]byte, error) {
 		return nil, err
 	}
 	return secret.RedactFile(file.Path, d.hidden.From(content)), nil
-}
-
-// prune keeps the images that were used last, and any that a run may be about to open.
-func prune(dir string) {
-	entries, _ := os.ReadDir(dir)
-	var stale []os.FileInfo
-	for _, entry := range entries {
-		if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > 10*time.Minute {
-			stale = append(stale, info)
-		}
-	}
-	slices.SortFunc(stale, func(a, b os.FileInfo) int { return a.ModTime().Compare(b.ModTime()) })
-	for _, info := range stale[:min(len(stale), max(0, len(entries)-keptDisks))] {
-		_ = os.Remove(filepath.Join(dir, info.Name()))
-	}
 }

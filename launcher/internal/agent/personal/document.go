@@ -22,7 +22,7 @@ import (
 )
 
 // inlineFiles fills in {file:PATH}, since the guest would not have that file.
-func (c *carrier) inlineFiles(text string) string {
+func (c *reader) inlineFiles(text string) string {
 	before, rest, _ := strings.Cut(text, "{file:")
 	name, after, closed := strings.Cut(rest, "}")
 	if !closed {
@@ -38,7 +38,7 @@ func (c *carrier) inlineFiles(text string) string {
 }
 
 // adaptLayers makes the guest's copy of each document.
-func (c *carrier) adaptLayers(choices *Choices) {
+func (c *reader) adaptLayers(choices *Choices) {
 	for i := range choices.layers {
 		l := &choices.layers[i]
 		if l.err == nil {
@@ -61,7 +61,7 @@ func (c *carrier) adaptLayers(choices *Choices) {
 
 // addChosen puts the addresses and the provider that are in force in the user's
 // main file. No other document keeps a say in them.
-func (c *carrier) addChosen(choices *Choices) {
+func (c *reader) addChosen(choices *Choices) {
 	main, chosen := choices.layers[0].Document, agent.Table{}
 	for _, key := range main.Addresses {
 		if address := stringAt(choices.Settings, key); address != "" {
@@ -81,7 +81,7 @@ func (c *carrier) addChosen(choices *Choices) {
 }
 
 // rewriteFlags writes each flag of settings anew, or leaves it out if addChosen has taken its place.
-func (c *carrier) rewriteFlags(layers []layer) {
+func (c *reader) rewriteFlags(layers []layer) {
 	c.Setup.Args = slices.Clone(c.Input.Args)
 	for _, l := range slices.Backward(layers) {
 		if l.flag == nil || l.err != nil {
@@ -98,7 +98,7 @@ func (c *carrier) rewriteFlags(layers []layer) {
 	}
 }
 
-func (c *carrier) adaptDocument(document agent.Document, hostPath string, table agent.Table) agent.Table {
+func (c *reader) adaptDocument(document agent.Document, hostPath string, table agent.Table) agent.Table {
 	if providers := tableAt(table, document.Providers); providers[c.Provider] != nil {
 		if delete(providers, c.Provider); len(providers) == 0 {
 			delete(table, document.Providers)
@@ -236,7 +236,7 @@ func plainJSON(text []byte) []byte {
 	return text
 }
 
-func (c *carrier) keys(pattern string) []string {
+func (c *reader) keys(pattern string) []string {
 	keys := strings.Split(pattern, ".")
 	for i, key := range keys {
 		switch key {
@@ -250,7 +250,7 @@ func (c *carrier) keys(pattern string) []string {
 }
 
 // each visits once every key that one of the patterns leads to.
-func (c *carrier) each(table agent.Table, patterns []string, visit func(parent agent.Table, key string)) {
+func (c *reader) each(table agent.Table, patterns []string, visit func(parent agent.Table, key string)) {
 	var done [][]string
 	for _, pattern := range patterns {
 		keys := c.keys(pattern)
@@ -348,7 +348,7 @@ func editStrings(value any, edit func(string) string) any {
 }
 
 // liftVariables takes out the variables that describe the host, and those that sign the agent in.
-func (c *carrier) liftVariables(env agent.Table) {
+func (c *reader) liftVariables(env agent.Table) {
 	for _, name := range agent.Variables([]agent.Profile{c.Profile}) {
 		if value := stringAt(env, name); !strings.Contains(value, "://") && secret.Variable(name, value) {
 			c.hidden.Add(value)

@@ -36,7 +36,7 @@ type layer struct {
 }
 
 // readLayers returns the profile's documents and then the flags' settings.
-func (c *carrier) readLayers() (layers []layer) {
+func (c *reader) readLayers() (layers []layer) {
 	for _, document := range c.Profile.Personal.Documents {
 		dir, pattern := path.Split(document.File)
 		if !strings.Contains(pattern, "*") {
@@ -60,7 +60,7 @@ func (c *carrier) readLayers() (layers []layer) {
 	return append(layers, c.flagLayers()...)
 }
 
-func (c *carrier) readLayer(document agent.Document) layer {
+func (c *reader) readLayer(document agent.Document) layer {
 	l := layer{Document: document, source: c.HostPath(document.File), applies: true}
 	if moved := c.Getenv(document.Variable); moved != "" {
 		l.source = moved
@@ -82,7 +82,7 @@ func (c *carrier) readLayer(document agent.Document) layer {
 	return l
 }
 
-func (c *carrier) readTable(name, hostPath string) (agent.Table, error) {
+func (c *reader) readTable(name, hostPath string) (agent.Table, error) {
 	content, err := c.read(hostPath, maxDocument)
 	if err != nil {
 		return nil, err
@@ -116,7 +116,7 @@ func readPreferences(file string, document agent.Document) (table agent.Table, e
 	return parse(document.File, content)
 }
 
-func (c *carrier) flagLayers() (layers []layer) {
+func (c *reader) flagLayers() (layers []layer) {
 	line := c.Profile.CommandLine
 	for _, use := range slices.Concat(agent.FlagValues(c.Input.Args, line.Assign...), agent.FlagValues(c.Input.Args, line.Settings...)) {
 		l := layer{Document: c.Profile.Personal.Documents[0], source: c.Input.Args[use.From], applies: true, flag: &use}

@@ -21,7 +21,7 @@ import (
 // The agents spell a server's fields differently, but none uses another's
 // spelling for something else, so one reader serves them all.
 
-func (c *carrier) adaptServers(servers agent.Table, document agent.Document) {
+func (c *reader) adaptServers(servers agent.Table, document agent.Document) {
 	for _, name := range sortedKeys(servers) {
 		server := tableAt(servers, name)
 		usable := true
@@ -79,7 +79,7 @@ func envOf(server agent.Table) agent.Table {
 	return tableAt(server, "environment")
 }
 
-func (c *carrier) adaptLocal(name string, server agent.Table) (usable bool) {
+func (c *reader) adaptLocal(name string, server agent.Table) (usable bool) {
 	args := commandOf(server)
 	if len(args) == 0 {
 		return false
@@ -130,7 +130,7 @@ func (c *carrier) adaptLocal(name string, server agent.Table) (usable bool) {
 
 // standIn returns what a local server gets for a credential. It works only if
 // the user has said which hosts may have it.
-func (c *carrier) standIn(variable, value string) (stand string, lent bool) {
+func (c *reader) standIn(variable, value string) (stand string, lent bool) {
 	scheme, token := secret.SplitScheme(value)
 	for _, own := range c.Lent {
 		if own.Name == variable || own.Value == token {
@@ -140,7 +140,7 @@ func (c *carrier) standIn(variable, value string) (stand string, lent bool) {
 	return secret.Withheld, false
 }
 
-func (c *carrier) bridge(name string, server agent.Table) {
+func (c *reader) bridge(name string, server agent.Table) {
 	// Not in the project, where npx would prefer a program that the agent wrote.
 	hosted := bridge.Server{Name: name, Env: os.Environ(), Dir: c.absolute(c.expand(stringAt(server, "cwd")), c.Home)}
 	for _, arg := range commandOf(server) {
@@ -163,7 +163,7 @@ func (c *carrier) bridge(name string, server agent.Table) {
 	c.Bridges = append(c.Bridges, hosted)
 }
 
-func (c *carrier) adaptRemote(name string, server agent.Table) (usable bool) {
+func (c *reader) adaptRemote(name string, server agent.Table) (usable bool) {
 	key := "url"
 	if server["httpUrl"] != nil {
 		key = "httpUrl"
@@ -210,7 +210,7 @@ func isWebAddress(u *url.URL) bool {
 }
 
 // adaptProvider leaves to the route what only the host can do: running a command, and signing.
-func (c *carrier) adaptProvider(name string, provider agent.Table) {
+func (c *reader) adaptProvider(name string, provider agent.Table) {
 	delete(provider, "auth")
 	maps.DeleteFunc(tableAt(provider, "aws"), func(key string, _ any) bool { return key != "region" })
 	address := stringAt(provider, "base_url")
@@ -222,7 +222,7 @@ func (c *carrier) adaptProvider(name string, provider agent.Table) {
 }
 
 // adaptEndpoint is adaptProvider for a provider whose key is a field of its own.
-func (c *carrier) adaptEndpoint(name string, options agent.Table) {
+func (c *reader) adaptEndpoint(name string, options agent.Table) {
 	u, err := url.Parse(c.expand(stringAt(options, "baseURL")))
 	key := c.expand(stringAt(options, "apiKey"))
 	variable := strings.ToUpper(strings.ReplaceAll(name, "-", "_")) + "_API_KEY"
@@ -248,7 +248,7 @@ func (c *carrier) adaptEndpoint(name string, options agent.Table) {
 }
 
 // lend replaces the credentials in a service's headers with placeholders, and returns them.
-func (c *carrier) lend(title string, service agent.Table) (keys []egress.Secret) {
+func (c *reader) lend(title string, service agent.Table) (keys []egress.Secret) {
 	key, headers := "headers", agent.Table{}
 	maps.Copy(headers, tableAt(service, "headers"))
 	if service["headers"] == nil {
@@ -308,7 +308,7 @@ func LendHeader(title, header, value string, placeholder func(name string) strin
 	return scheme + key.Placeholder, key
 }
 
-func (c *carrier) lentValue(name string) string {
+func (c *reader) lentValue(name string) string {
 	if i := slices.IndexFunc(c.Lent, func(s egress.Secret) bool { return s.Name == name }); i >= 0 {
 		return c.Lent[i].Value
 	}
@@ -317,7 +317,7 @@ func (c *carrier) lentValue(name string) string {
 
 // expand fills in ${NAME}, ${NAME:-DEFAULT}, $NAME, {env:NAME} and {file:PATH}
 // as the host's agent would. A variable that is not set stays a reference.
-func (c *carrier) expand(text string) string {
+func (c *reader) expand(text string) string {
 	text = strings.ReplaceAll(c.inlineFiles(text), "{env:", "${")
 	// Elsewhere a bare dollar sign may be part of a password, or of a shell script.
 	if scheme, token := secret.SplitScheme(text); secret.ReferencedVariable(token) != "" {

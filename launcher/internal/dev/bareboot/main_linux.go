@@ -16,7 +16,6 @@ import (
 	"path/filepath"
 	"runtime"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/cavaliergopher/cpio"
@@ -63,7 +62,7 @@ func boot(initProgram string, shape vm.Shape) (time.Duration, error) {
 	}
 	began := time.Now()
 	_, err := hypervisor.Boot(context.Background(), spec)
-	if err == nil || !strings.HasPrefix(err.Error(), "the VM shut down") || strings.Contains(err.Error(), "panic") {
+	if !errors.Is(err, vm.ErrShutDown) {
 		return 0, fmt.Errorf("the VM did not reach its init and end: %w", err)
 	}
 	return time.Since(began), nil

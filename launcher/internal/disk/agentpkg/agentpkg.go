@@ -10,12 +10,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
+	"golang.org/x/mod/semver"
+
 	"bromure/detect/agent"
 	"bromure/detect/host"
+	"bromure/launcher/internal/cache"
 	"bromure/launcher/internal/cache/download"
 )
 
@@ -25,7 +28,7 @@ const Latest = "latest"
 // Options say which build of which agent is wanted.
 type Options struct {
 	Profile agent.Profile
-	Pin     string // an exact version, Latest, or empty to follow the host's copy
+	Version string // an exact version, Latest, or empty to follow the host's copy
 	Arch    string // as in GOARCH
 
 	CacheDir string
@@ -41,15 +44,16 @@ type Options struct {
 // Package is an agent that is ready to mount.
 type Package struct {
 	Version string
-	Image   string // a diskimage.FS image
+	Image   string // an EROFS image
 	Notices []string
 }
 
 // A fetcher works on one agent's folder in the cache.
 type fetcher struct {
 	Options
-	build   agent.Build
-	dir     string
+	build agent.Build
+	// disks are by version.
+	disks   cache.Disks[struct{}]
 	notices []string
 }
 
@@ -64,68 +68,77 @@ func Ensure(ctx context.Context, o Options) (Package, error) {
 	if o.Progress == nil {
 		o.Progress = func(string, int64, int64) {}
 	}
-	f := &fetcher{Options: o, build: build, dir: filepath.Join(o.CacheDir, "agents", "v1", o.Profile.Name+"-"+o.Arch)}
-	version, err := f.choose(ctx)
+	f := &fetcher{Options: o, build: build}
+	f.disks.Store = cache.Agents.Group(o.CacheDir, o.Profile.Name+"-"+o.Arch)
+	disk, err := f.choose(ctx)
 	if err != nil {
 		return Package{}, f.explain(err)
 	}
-	f.markUsed(version)
-	return Package{Version: version, Image: f.image(version), Notices: f.notices}, nil
+	return Package{Version: disk.Key, Image: disk.Path, Notices: f.notices}, nil
 }
 
-// choose returns a version whose image is in the cache.
-func (f *fetcher) choose(ctx context.Context) (string, error) {
-	wanted := strings.TrimPrefix(f.Pin, "v")
+type disk = cache.Disk[struct{}]
+
+func (f *fetcher) choose(ctx context.Context) (disk, error) {
+	wanted := strings.TrimPrefix(f.Version, "v")
 	switch {
 	case agent.IsVersion(wanted):
-		return wanted, f.fetch(ctx, wanted)
+		return f.fetch(ctx, wanted)
 	case wanted == "":
 		wanted = cmp.Or(f.hostVersion(ctx), Latest)
 	case wanted != Latest:
-		return "", fmt.Errorf("%q is not a version of %s; set agents.%[2]s.version to one like 1.2.3, or to %q", f.Pin, f.Profile.Name, Latest)
+		return disk{}, fmt.Errorf("%q is not a version of %s; set agents.%[2]s.version to one like 1.2.3, or to %q", f.Version, f.Profile.Name, Latest)
 	}
-	known := wanted
-	if wanted == Latest && (f.Pin == "" || f.notedWithin(Latest, 24*time.Hour)) {
-		known = f.noted(Latest)
-	}
-	if agent.IsVersion(known) && f.has(known) {
-		return known, nil
+	if cached, ok := f.disks.Get(f.resolve(wanted)); ok {
+		return cached, nil
 	}
 
 	// The host's copy updates itself, and a mirror may lag or the network be
 	// down. Neither is a reason not to work, nor to wait again on every run.
-	if missing := "missing-" + wanted; f.newest() == "" || !f.notedWithin(missing, time.Hour) {
-		version, err := f.get(ctx, wanted)
+	missing := "missing-" + wanted
+	_, missedLately := cache.Recall[bool](f.disks.Store, missing, time.Hour)
+	fallback, hasFallback := f.newest()
+	if !hasFallback || !missedLately {
+		fetched, err := f.fetch(ctx, wanted)
 		if !unavailable(err) {
-			return version, err
+			return fetched, err
 		}
-		if f.newest() == "" && wanted != Latest && errors.Is(err, download.ErrNotFound) {
-			_, err = f.get(ctx, Latest)
+		if !hasFallback && wanted != Latest && errors.Is(err, download.ErrNotFound) {
+			fallback, err = f.fetch(ctx, Latest)
+			hasFallback = err == nil
 		}
-		if f.newest() == "" {
-			return "", err
+		if !hasFallback {
+			return disk{}, err
 		}
-		f.note(missing, "")
+		cache.Remember(f.disks.Store, missing, true)
 	}
-	version := f.newest()
-	f.notices = append(f.notices, fmt.Sprintf("could not fetch %s@%s; using %s", f.Profile.Name, wanted, version))
-	return version, nil
+	f.notices = append(f.notices, fmt.Sprintf("could not fetch %s@%s; using %s", f.Profile.Name, wanted, fallback.Key))
+	return fallback, nil
 }
 
-// get fetches a version, or the one that Latest stands for now.
-func (f *fetcher) get(ctx context.Context, version string) (string, error) {
-	if version != Latest {
-		return version, f.fetch(ctx, version)
+// resolve turns Latest into the version that it stood for: within a day if it is the pin, and else ever.
+func (f *fetcher) resolve(wanted string) string {
+	if wanted != Latest {
+		return wanted
 	}
-	release, err := f.lookUp(ctx, f.Profile.Package.Name, Latest)
-	if err != nil {
-		return "", err
+	within := time.Duration(0)
+	if f.Version != "" {
+		within = 24 * time.Hour
 	}
-	if err := f.fetch(ctx, release.Version); err != nil {
-		return "", err
+	version, _ := cache.Recall[string](f.disks.Store, Latest, within)
+	return cmp.Or(version, Latest)
+}
+
+// newest returns the highest version in the cache.
+func (f *fetcher) newest() (disk, bool) {
+	versions := f.disks.Keys()
+	slices.SortFunc(versions, func(a, b string) int { return semver.Compare("v"+b, "v"+a) })
+	for _, version := range versions {
+		if cached, ok := f.disks.Get(version); ok {
+			return cached, true
+		}
 	}
-	f.note(Latest, release.Version)
-	return release.Version, nil
+	return disk{}, false
 }
 
 // unavailable reports whether err is the registry's or the network's doing.
@@ -142,9 +155,9 @@ func (f *fetcher) explain(err error) error {
 		return err
 	case errors.As(err, &network):
 		return fmt.Errorf("%s is not in the cache yet: %w", name, err)
-	case errors.Is(err, download.ErrNotFound) && f.Pin != "":
+	case errors.Is(err, download.ErrNotFound) && f.Version != "":
 		return fmt.Errorf("your npm registry has no %s %s for Linux on %s; correct agents.%[1]s.version in the config (`npm view %[4]s versions` lists them)",
-			name, f.Pin, f.Arch, f.Profile.Package.Name)
+			name, f.Version, f.Arch, f.Profile.Package.Name)
 	case errors.Is(err, download.ErrNotFound):
 		return fmt.Errorf("your npm registry has no %s for Linux on %s; check `npm config get registry`", f.Profile.Package.Name, f.Arch)
 	}

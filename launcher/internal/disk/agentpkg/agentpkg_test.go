@@ -21,7 +21,7 @@ func install(t *testing.T, o Options, script string) {
 
 func cached(t *testing.T, o Options, pattern string) []string {
 	t.Helper()
-	paths, err := filepath.Glob(filepath.Join(o.CacheDir, "agents/v1/tool-amd64", pattern))
+	paths, err := filepath.Glob(filepath.Join(o.CacheDir, "agents/tool-amd64", pattern))
 	must(t, err)
 	return paths
 }
@@ -59,7 +59,7 @@ func TestImageHoldsThePackage(t *testing.T) {
 	if want := []string{"looking up tool", "fetching tool 1.0.0", "unpacking tool 1.0.0"}; !slices.Equal(slices.Compact(steps), want) {
 		t.Errorf("steps = %q, want %q", steps, want)
 	}
-	if left := cached(t, o, "partial-*"); len(left) > 0 {
+	if left := cached(t, o, ".partial-*"); len(left) > 0 {
 		t.Errorf("left behind: %q", left)
 	}
 	o.Arch = "arm64"
@@ -72,9 +72,9 @@ func TestPinBeatsHostBeatsLatest(t *testing.T) {
 		r.listsOnly = listsOnly
 		o := r.options(t)
 		install(t, o, "echo tool-cli 2.0.0")
-		o.Pin = "1.0.0"
+		o.Version = "1.0.0"
 		ensure(t, o, "x64 1.0.0")
-		o.Pin = ""
+		o.Version = ""
 		ensure(t, o, "x64 2.0.0")
 		o.PathList = ""
 		ensure(t, o, "x64 3.0.0")
@@ -106,7 +106,7 @@ func TestLaterRunsAskNobody(t *testing.T) {
 func TestLatestPinLooksOnceADay(t *testing.T) {
 	r := newRegistry(t, "1.0.0")
 	o := r.options(t)
-	o.Pin = Latest
+	o.Version = Latest
 	ensure(t, o, "x64 1.0.0")
 	r.publish(t, "2.0.0")
 	ensure(t, o, "x64 1.0.0")
@@ -138,7 +138,7 @@ func TestHostVersionThatCannotBeFetchedFallsBack(t *testing.T) {
 	}
 	r.publish(t, "1.5.0")
 	ensure(t, o, "x64 1.0.0")
-	age(t, o, "missing-*", 2*time.Hour)
+	age(t, o, ".missing-*", 2*time.Hour)
 	ensure(t, o, "x64 1.5.0")
 }
 
@@ -152,7 +152,7 @@ func TestNoNetwork(t *testing.T) {
 		r.Close()
 		t.Run("", func(t *testing.T) {
 			t.Parallel()
-			o.Pin = Latest
+			o.Version = Latest
 			age(t, o, "*", 25*time.Hour)
 			if warm {
 				ensure(t, o, "x64 1.0.0")
@@ -166,8 +166,8 @@ func TestNoNetwork(t *testing.T) {
 func TestFailuresSayWhyAndCacheNothing(t *testing.T) {
 	const name, tarball = "@maker/tool-linux-x64", "/@maker/tool-linux-x64/-/1.0.0.tgz"
 	for want, spoil := range map[string]func(*registry, *Options){
-		"has no tool 9.9.9":      func(_ *registry, o *Options) { o.Pin = "9.9.9" },
-		"is not a version":       func(_ *registry, o *Options) { o.Pin = "../1" },
+		"has no tool 9.9.9":      func(_ *registry, o *Options) { o.Version = "9.9.9" },
+		"is not a version":       func(_ *registry, o *Options) { o.Version = "../1" },
 		"no Linux build":         func(_ *registry, o *Options) { o.Arch = "riscv64" },
 		"published hash":         func(r *registry, _ *Options) { r.tarballs[tarball][20]++ },
 		"check your credentials": func(r *registry, _ *Options) { r.refusal = http.StatusForbidden },
@@ -180,7 +180,7 @@ func TestFailuresSayWhyAndCacheNothing(t *testing.T) {
 		if _, err := Ensure(t.Context(), o); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "\n") {
 			t.Errorf("error = %v, want one line with %q", err, want)
 		}
-		if images := cached(t, o, "*.erofs"); len(images) > 0 {
+		if images := cached(t, o, "*/disk"); len(images) > 0 {
 			t.Errorf("%s: cached %q", want, images)
 		}
 	}
@@ -214,7 +214,7 @@ func TestInterruptedFirstRunLeavesAUsableCache(t *testing.T) {
 				interrupt()
 			}
 		}
-		if _, err := Ensure(ctx, o); !errors.Is(err, context.Canceled) || len(cached(t, o, "*.erofs")) > 0 {
+		if _, err := Ensure(ctx, o); !errors.Is(err, context.Canceled) || len(cached(t, o, "*/disk")) > 0 {
 			t.Fatalf("interrupted while %s: %v", stage, err)
 		}
 		ensure(t, o, "x64 1.0.0")
@@ -226,12 +226,12 @@ func TestInterruptedFirstRunLeavesAUsableCache(t *testing.T) {
 
 func TestLeastRecentlyUsedImageGoes(t *testing.T) {
 	o := newRegistry(t, "1.0.0", "2.0.0", "3.0.0", "4.0.0").options(t)
-	for _, o.Pin = range []string{"1.0.0", "2.0.0", "3.0.0", "1.0.0", "4.0.0"} {
-		age(t, o, "used-*", time.Minute)
-		ensure(t, o, "x64 "+o.Pin)
+	for _, o.Version = range []string{"1.0.0", "2.0.0", "3.0.0", "1.0.0", "4.0.0"} {
+		age(t, o, "[0-9]*", time.Minute)
+		ensure(t, o, "x64 "+o.Version)
 	}
-	if len(cached(t, o, "*.erofs")) != keptVersions || len(cached(t, o, "2.0.0.*")) > 0 {
-		t.Errorf("cached: %q", cached(t, o, "*.erofs"))
+	if len(cached(t, o, "*/disk")) != 3 || len(cached(t, o, "2.0.0")) > 0 {
+		t.Errorf("cached: %q", cached(t, o, "*/disk"))
 	}
 }
 

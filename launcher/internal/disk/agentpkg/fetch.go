@@ -14,27 +14,32 @@ import (
 
 	"github.com/klauspost/compress/gzip"
 
+	"bromure/launcher/internal/cache"
 	"bromure/launcher/internal/cache/download"
 	"bromure/launcher/internal/disk/erofs"
 )
 
-// fetch puts a version's image in the cache, unless it is there.
-func (f *fetcher) fetch(ctx context.Context, version string) error {
-	if f.has(version) {
-		return nil
+// fetch returns the image of a version, or of the one that Latest stands for now.
+func (f *fetcher) fetch(ctx context.Context, version string) (disk, error) {
+	if version != Latest {
+		return f.disks.Ensure(ctx, version, cache.Build[struct{}]{
+			Waiting: func() { f.Progress("waiting for another bromure to fetch "+f.Profile.Name, 0, 0) },
+			Write:   func(image string) (struct{}, error) { return struct{}{}, f.download(ctx, version, image) },
+		})
 	}
-	title := f.Profile.Name + " " + version
-	unlock, err := download.Lock(ctx, filepath.Join(f.dir, "lock"), func() {
-		f.Progress("waiting for another bromure to fetch "+f.Profile.Name, 0, 0)
-	})
+	release, err := f.lookUp(ctx, f.Profile.Package.Name, Latest)
 	if err != nil {
-		return err
+		return disk{}, err
 	}
-	defer unlock()
-	if f.has(version) {
-		return nil
+	fetched, err := f.fetch(ctx, release.Version)
+	if err == nil {
+		cache.Remember(f.disks.Store, Latest, release.Version)
 	}
+	return fetched, err
+}
 
+func (f *fetcher) download(ctx context.Context, version, image string) error {
+	title := f.Profile.Name + " " + version
 	release, err := f.lookUp(ctx, f.build.Name, version+f.build.VersionSuffix)
 	if err != nil {
 		return err
@@ -43,11 +48,12 @@ func (f *fetcher) fetch(ctx context.Context, version string) error {
 	if err != nil {
 		return fmt.Errorf("your npm registry gives no usable hash for %s, so it was not fetched: %w", title, err)
 	}
-	work, err := f.workFolder(version)
-	if err != nil {
+	// An interrupted download continues from this folder.
+	partial := filepath.Join(f.disks.Dir, ".partial-"+version)
+	if err := os.MkdirAll(partial, 0o700); err != nil {
 		return err
 	}
-	tarball := filepath.Join(work, "package.tgz")
+	tarball := filepath.Join(partial, "package.tgz")
 	file := download.File{URL: f.tarballURL(release), Digest: digest, Progress: func(done, total int64) {
 		f.Progress("fetching "+title, done, total)
 	}}
@@ -56,32 +62,10 @@ func (f *fetcher) fetch(ctx context.Context, version string) error {
 	if err := file.To(ctx, client, tarball); err != nil {
 		return err
 	}
-
-	image := filepath.Join(work, "image")
-	_ = os.Remove(image) // left by a run that was killed
 	if err := f.unpack(ctx, tarball, image, title); err != nil {
 		return fmt.Errorf("cannot unpack %s: %w", title, err)
 	}
-	if err := download.Publish(image, f.image(version)); err != nil {
-		return err
-	}
-	f.markUsed(version)
-	f.prune()
-	return os.RemoveAll(work)
-}
-
-// workFolder returns the folder for a version's unfinished files, from which an
-// interrupted download continues, and clears away those of other versions.
-func (f *fetcher) workFolder(version string) (string, error) {
-	const prefix = "partial-"
-	entries, _ := os.ReadDir(f.dir)
-	for _, entry := range entries {
-		if other, ok := strings.CutPrefix(entry.Name(), prefix); ok && other != version {
-			_ = os.RemoveAll(filepath.Join(f.dir, entry.Name()))
-		}
-	}
-	work := filepath.Join(f.dir, prefix+version)
-	return work, os.MkdirAll(work, 0o700)
+	return os.RemoveAll(partial)
 }
 
 // unpack streams a checked tarball into a disk image.

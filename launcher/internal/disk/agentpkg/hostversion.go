@@ -2,7 +2,6 @@ package agentpkg
 
 import (
 	"context"
-	"fmt"
 	"os"
 	"os/exec"
 	"slices"
@@ -10,6 +9,7 @@ import (
 	"time"
 
 	"bromure/detect/agent"
+	"bromure/launcher/internal/cache"
 )
 
 // probeVariable marks a process that was started to print its version. The
@@ -37,16 +37,19 @@ func (f *fetcher) hostVersion(ctx context.Context) string {
 	}
 	// A version manager's shim stays the same across upgrades, so the answer also expires.
 	const name = "host-version"
-	identity := fmt.Sprintf("%q %d %d ", installed.Program, info.Size(), info.ModTime().UnixNano())
-	if rest, ok := strings.CutPrefix(f.noted(name), identity); ok && f.notedWithin(name, 24*time.Hour) {
-		return firstVersion(rest)
+	program := cache.Key(installed.Program, info.Size(), info.ModTime().UnixNano())
+	if last, ok := cache.Recall[answer](f.disks.Store, name, 24*time.Hour); ok && last.Program == program {
+		return last.Version
 	}
 	version := askVersion(ctx, installed.Program)
 	if ctx.Err() == nil {
-		f.note(name, identity+version)
+		cache.Remember(f.disks.Store, name, answer{program, version})
 	}
 	return version
 }
+
+// An answer is what one build of a program gave as its version.
+type answer struct{ Program, Version string }
 
 func askVersion(ctx context.Context, program string) string {
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)

@@ -10,7 +10,6 @@ import (
 	"io/fs"
 	"net/http"
 	"net/url"
-	"os"
 	"path"
 	"path/filepath"
 	"regexp"
@@ -21,6 +20,7 @@ import (
 
 	"bromure/detect/agent"
 	"bromure/detect/host"
+	"bromure/launcher/internal/cache"
 	"bromure/launcher/internal/cache/download"
 	"bromure/launcher/internal/disk/erofs"
 )
@@ -31,35 +31,28 @@ func EnsureUV(ctx context.Context, o Options, index host.Source) (image string, 
 	if o.Progress == nil {
 		o.Progress = func(string, int64, int64) {}
 	}
-	f := &fetcher{Options: o, dir: filepath.Join(o.CacheDir, "runtimes", "v1", o.Arch)}
-	if f.has("uv") {
-		return f.image("uv"), nil
-	}
-	unlock, err := download.Lock(ctx, filepath.Join(f.dir, "lock"), func() { f.Progress("waiting for another bromure to fetch uv", 0, 0) })
-	if err != nil {
-		return "", download.Explain(err, o.CacheDir)
-	}
-	defer unlock()
-	if f.has("uv") {
-		return f.image("uv"), nil
-	}
-	// Waiting for a source that is down would hold up every run.
-	if reason := f.noted("failed"); reason != "" && f.notedWithin("failed", 2*time.Minute) {
-		return "", errors.New(reason)
-	}
-	wheel := filepath.Join(f.dir, "uv.whl")
-	if err := f.fetchWheel(ctx, index, wheel); err != nil {
-		if unavailable(err) && ctx.Err() == nil {
-			f.note("failed", err.Error())
-		}
-		return "", err
-	}
-	defer os.Remove(wheel)
-	return f.image("uv"), download.Explain(f.unpackWheel(wheel, f.image("uv")), o.CacheDir)
+	f := &fetcher{Options: o}
+	f.disks.Store = cache.Runtimes.In(o.CacheDir)
+	disk, err := f.disks.Ensure(ctx, "uv-"+o.Arch, cache.Build[struct{}]{
+		Waiting: func() { f.Progress("waiting for another bromure to fetch uv", 0, 0) },
+		Write:   func(image string) (struct{}, error) { return struct{}{}, f.writeUV(ctx, index, image) },
+	})
+	return disk.Path, err
 }
 
-func (f *fetcher) unpackWheel(wheel, image string) error {
-	builder, err := erofs.New(f.dir)
+func (f *fetcher) writeUV(ctx context.Context, index host.Source, image string) error {
+	// Waiting for a source that is down would hold up every run.
+	if reason, ok := cache.Recall[string](f.disks.Store, "failed", 2*time.Minute); ok {
+		return errors.New(reason)
+	}
+	wheel := filepath.Join(filepath.Dir(image), "uv.whl")
+	if err := f.fetchWheel(ctx, index, wheel); err != nil {
+		if unavailable(err) && ctx.Err() == nil {
+			cache.Remember(f.disks.Store, "failed", err.Error())
+		}
+		return err
+	}
+	builder, err := erofs.New(filepath.Dir(image))
 	if err != nil {
 		return err
 	}
@@ -67,12 +60,7 @@ func (f *fetcher) unpackWheel(wheel, image string) error {
 	if err := addWheelPrograms(builder, wheel); err != nil {
 		return fmt.Errorf("cannot unpack uv: %w", err)
 	}
-	draft := filepath.Join(f.dir, "draft")
-	_ = os.Remove(draft) // left by a run that was killed
-	if err := builder.Write(draft); err != nil {
-		return err
-	}
-	return download.Publish(draft, image)
+	return builder.Write(image)
 }
 
 // fetchWheel downloads the newest that uv's makers have published. Its programs need no Python.

@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"time"
 
 	"bromure/launcher/internal/cache/download"
@@ -80,7 +81,7 @@ func Ensure(ctx context.Context, options Options) (Image, error) {
 }
 
 func ensure(ctx context.Context, options Options, findSuites func() ([]*debian.Suite, error)) (_ Image, err error) {
-	if options.Arch != "amd64" && options.Arch != "arm64" {
+	if !slices.Contains(architectures, options.Arch) {
 		return Image{}, fmt.Errorf("there is no guest image for %q; use an amd64 or arm64 machine", options.Arch)
 	}
 	cached := func() (Image, bool) {
@@ -121,7 +122,7 @@ func ensure(ctx context.Context, options Options, findSuites func() ([]*debian.S
 	}
 	defer os.RemoveAll(store.work())
 	b := build{Options: options, store: store, progress: progress}
-	b.manifest = manifest{Version: manifestVersion, Arch: options.Arch, Built: time.Now().UTC().Truncate(time.Second)}
+	b.manifest = manifest{Arch: options.Arch, Built: time.Now().UTC().Truncate(time.Second)}
 	if err := b.run(ctx, suites); err != nil {
 		return Image{}, err
 	}

@@ -10,9 +10,10 @@ import (
 	"time"
 
 	"bromure/launcher/internal/disk/erofs"
+	"bromure/sync/statefile"
 )
 
-const manifestVersion = 1
+var manifestFormat = statefile.Format{Version: 1, Encoding: statefile.JSON}
 
 // The files in an image's folder.
 const (
@@ -25,7 +26,7 @@ const (
 // A manifest is the stored description of an image. It holds no absolute path,
 // so a cache can be moved.
 type manifest struct {
-	Version       int          `json:"version"`
+	statefile.Header
 	ID            string       `json:"id"`
 	Arch          string       `json:"arch"`
 	Built         time.Time    `json:"built"`

@@ -2,17 +2,16 @@ package image
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
-	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"github.com/gofrs/flock"
 
 	"bromure/launcher/internal/cache/download"
+	"bromure/sync/statefile"
 )
 
 // A store is the part of the cache that holds one architecture's images:
@@ -38,20 +37,12 @@ func (s store) logFile() string          { return filepath.Join(s.dir, "configur
 func (s store) manifestFile() string     { return filepath.Join(s.dir, s.recipe+".json") }
 func (s store) folder(m manifest) string { return filepath.Join(s.dir, m.ID) }
 
-var errNewer = errors.New("was written by a newer bromure")
-
-func (s store) current() (manifest, error) {
-	data, err := os.ReadFile(s.manifestFile())
-	if err != nil {
+func (s store) current() (m manifest, err error) {
+	if err := manifestFormat.Read(s.manifestFile(), &m); err != nil {
 		return manifest{}, err
 	}
-	var m manifest
-	err = json.Unmarshal(data, &m)
-	switch {
-	case m.Version > manifestVersion:
-		return manifest{}, fmt.Errorf("%s %w; upgrade bromure, or delete that file", s.manifestFile(), errNewer)
-	case err != nil || m.Version < 1 || !isID(m.ID):
-		return manifest{}, fmt.Errorf("%s is damaged", s.manifestFile())
+	if !isID(m.ID) {
+		return manifest{}, statefile.Damaged(s.manifestFile())
 	}
 	return m, nil
 }
@@ -62,23 +53,13 @@ func isID(text string) bool {
 	})
 }
 
-func (s store) setCurrent(m manifest) error {
-	data, err := json.MarshalIndent(m, "", "\t")
-	if err != nil {
-		return err
-	}
-	temporary := s.manifestFile() + ".new"
-	if err := os.WriteFile(temporary, append(data, '\n'), 0o644); err != nil {
-		return err
-	}
-	return download.Publish(temporary, s.manifestFile())
-}
+func (s store) setCurrent(m manifest) error { return manifestFormat.Write(s.manifestFile(), &m) }
 
 // verified hashes the current image. If it is sound, new file times (from a
 // restored backup, say) are recorded. If it is not, it is removed.
 func (s store) verified() (m manifest, ok bool, err error) {
 	recorded, err := s.current()
-	if errors.Is(err, errNewer) {
+	if errors.Is(err, statefile.ErrNewer) {
 		return m, false, err
 	} else if err != nil {
 		return m, false, nil
@@ -111,51 +92,47 @@ func (s store) publish(m manifest) (manifest, error) {
 	return m, cmp.Or(os.RemoveAll(s.downloads()), os.RemoveAll(s.logFile()))
 }
 
-// Prune removes all but the current image of each architecture, and returns the
-// size of what it removed. It leaves an architecture alone during a build.
-func Prune(cacheDir string) (removed int64, err error) {
-	for _, arch := range []string{"amd64", "arm64"} {
-		size, err := openStore(cacheDir, arch).prune()
-		if removed += size; err != nil {
-			return removed, err
+// Current returns the IDs of the images that a run would use now.
+func Current(cacheDir string) (ids []string) {
+	for _, arch := range architectures {
+		if current, cached := Cached(cacheDir, arch); cached {
+			ids = append(ids, current.ID)
 		}
 	}
-	return removed, nil
+	return ids
 }
 
-func (s store) prune() (removed int64, err error) {
+var architectures = []string{"amd64", "arm64"}
+
+// Prune removes all but the current image of each architecture, once that is older than
+// after: the one before it may belong to another version of bromure that is still in use.
+// It leaves an architecture alone during a build.
+func Prune(cacheDir string, after time.Duration) (err error) {
+	for _, arch := range architectures {
+		current, cached := Cached(cacheDir, arch)
+		if info, gone := os.Stat(current.Dir); cached && gone == nil && time.Since(info.ModTime()) >= after {
+			err = errors.Join(err, openStore(cacheDir, arch).prune())
+		}
+	}
+	return err
+}
+
+func (s store) prune() error {
 	lock := flock.New(s.lockFile())
-	if held, err := lock.TryLock(); errors.Is(err, fs.ErrNotExist) {
-		return 0, nil
-	} else if !held {
-		return 0, err
+	if held, err := lock.TryLock(); !held {
+		return err
 	}
 	defer lock.Close()
 	current, err := s.current()
-	if errors.Is(err, errNewer) {
-		return 0, err
+	if err != nil {
+		return err
 	}
 	entries, err := os.ReadDir(s.dir)
 	for _, entry := range entries {
 		path := filepath.Join(s.dir, entry.Name())
-		if path == s.lockFile() || path == s.manifestFile() || entry.Name() == current.ID {
-			continue
+		if path != s.lockFile() && path != s.manifestFile() && entry.Name() != current.ID {
+			err = errors.Join(err, os.RemoveAll(path))
 		}
-		size := sizeOf(path)
-		if err := os.RemoveAll(path); err != nil {
-			return removed, err
-		}
-		removed += size
 	}
-	return removed, err
-}
-
-func sizeOf(root string) (size int64) {
-	_ = filepath.Walk(root, func(_ string, info fs.FileInfo, err error) error {
-		if err == nil && info.Mode().IsRegular() {
-			size += info.Size()
-		}
-		return nil
-	})
-	return size
+	return err
 }

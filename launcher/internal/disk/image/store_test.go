@@ -124,7 +124,8 @@ func TestDamageIsNoticedAndRebuilt(t *testing.T) {
 	w := newWorld(t, "arm64")
 	manifestFile := openStore(w.CacheDir, w.Arch).manifestFile()
 	overwrite := func(i Image, modified time.Time) error {
-		return errors.Join(os.WriteFile(i.Kernel, make([]byte, sizeOf(i.Kernel)), 0o644), os.Chtimes(i.Kernel, modified, modified))
+		kernel, err := os.ReadFile(i.Kernel)
+		return errors.Join(err, os.WriteFile(i.Kernel, make([]byte, len(kernel)), 0o644), os.Chtimes(i.Kernel, modified, modified))
 	}
 	for name, damage := range map[string]func(Image) error{
 		"cut root":        func(i Image) error { return os.Truncate(i.Root, 4096) },
@@ -211,16 +212,19 @@ func TestEnsureRefusesAMirrorThatDebianDidNotSign(t *testing.T) {
 func TestPruneKeepsOnlyTheCurrentImage(t *testing.T) {
 	w := newWorld(t, "arm64")
 	old := w.mustEnsure()
-	size := sizeOf(old.Dir)
+	oldIsThere := func() bool { _, err := os.Stat(old.Root); return err == nil }
 	w.Rebuild, w.Configure = true, w.configureWith(file("etc/new", ""))
 	w.Progress = func(string, int64, int64) {
-		if removed, err := Prune(w.CacheDir); removed != 0 || err != nil {
-			t.Errorf("during a build, removed %d bytes, %v", removed, err)
+		if err := Prune(w.CacheDir, 0); err != nil || !oldIsThere() {
+			t.Errorf("during a build, the image went: %v", err)
 		}
 	}
 	current := w.mustEnsure()
-	if removed, err := Prune(w.CacheDir); removed != size || err != nil || sizeOf(old.Dir) != 0 {
-		t.Errorf("removed %d of %d bytes, %v", removed, size, err)
+	if err := Prune(w.CacheDir, time.Hour); err != nil || !oldIsThere() {
+		t.Errorf("the old image went too soon: %v", err)
+	}
+	if err := Prune(w.CacheDir, 0); err != nil || oldIsThere() {
+		t.Errorf("the old image stayed: %v", err)
 	}
 	if image, ok := Cached(w.CacheDir, w.Arch); !ok || image.ID != current.ID {
 		t.Errorf("got %+v", image)

@@ -16,9 +16,12 @@ import (
 	"bromure/guest/wire"
 	"bromure/launcher/internal/disk/sparse"
 	"bromure/launcher/internal/egress"
+	"bromure/launcher/internal/egress/truststore"
 	"bromure/launcher/internal/vm"
+	"bromure/launcher/internal/vm/boot"
 	"bromure/launcher/internal/vm/link"
 	"bromure/launcher/netlog"
+	"bromure/launcher/trace"
 )
 
 // Bounds on the builder, which runs the project's and its packages' scripts.
@@ -28,13 +31,11 @@ const (
 	maxKept    = 10_000
 )
 
-// An Outfit is what the builder is given beside the project. It holds no agent, and none of the run's secrets.
-type Outfit struct {
+// An Environment is what the builder is given beside the project. It holds no agent, and none of the run's secrets.
+type Environment struct {
 	Env    []string
 	Files  []wire.File
 	Egress egress.Config
-	// Certificates returns the files that make the guest trust these CAs.
-	Certificates func(pem []byte) []wire.File
 }
 
 // A builder is the VM that makes a layer.
@@ -49,20 +50,20 @@ type builder struct {
 func (p *provider) build(ctx context.Context, steps []step, disk string) (note, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, buildLimit, errors.New("setting up the project took more than two hours"))
 	defer cancel()
-	logFile, err := os.Create(filepath.Join(p.shelf.Dir, "build.log"))
+	logFile, err := os.Create(filepath.Join(p.disks.Dir, "build.log"))
 	if err != nil {
 		return note{}, err
 	}
 	defer logFile.Close()
 	b := &builder{provider: p, log: &buildLog{file: logFile}}
-	if b.traffic, err = netlog.Open(p.LogDir); err != nil {
+	if b.traffic, err = netlog.Open(p.LogDir, trace.From(ctx)); err != nil {
 		return note{}, err
 	}
 	defer b.traffic.Close()
 	stop, err := b.start(ctx, disk)
 	defer stop()
 	if err != nil {
-		return note{}, fmt.Errorf("start the VM that sets up the project: %w", err)
+		return note{}, fmt.Errorf("set up the project: %w", err)
 	}
 	n := note{Policy: p.policy(), Disk: p.Config.Disk}
 	for _, s := range steps {
@@ -89,11 +90,11 @@ func (p *provider) build(ctx context.Context, steps []step, disk string) (note, 
 func (b *builder) start(ctx context.Context, disk string) (stop func(), err error) {
 	defer b.show("starting a VM to set up the project")()
 	stop = func() {}
-	outfit, err := b.Outfit(ctx)
+	given, err := b.Environment(ctx)
 	if err != nil {
 		return stop, err
 	}
-	proxy, err := egress.New(outfit.Egress, b.traffic)
+	proxy, err := egress.New(given.Egress, b.traffic)
 	if err != nil {
 		return stop, err
 	}
@@ -106,37 +107,28 @@ func (b *builder) start(ctx context.Context, disk string) (stop func(), err erro
 	if err := b.makeDisk(disk); err != nil {
 		return stop, err
 	}
-	spec := vm.Spec{Dir: filepath.Dir(disk), Disk: disk, Share: func(context.Context) (vm.Share, error) {
-		return vm.Share{Dir: b.mirror.ShareDir(), UID: b.User.UID, GID: b.User.GID}, nil
-	}}
-	setup := wire.Setup{Hostname: "bromure", User: b.User, Stores: stores(b.User.Home)}
-	for _, root := range b.mirror.Roots() {
-		setup.Roots = append(setup.Roots, wire.Root{Name: root.Name, Path: root.GuestPath})
-	}
-	for _, lower := range b.lower {
-		lower.Mount.Disk = wire.FirstLayerDisk + len(spec.Layers)
-		spec.Layers, setup.Layers = append(spec.Layers, lower.Path), append(setup.Layers, lower.Mount)
-	}
-	b.env, setup.Files = Adopt(setup.Layers, outfit.Env, slices.Concat(outfit.Certificates(proxy.CACert()), outfit.Files))
-	if b.guest, err = b.Plan.Start(ctx, spec); err != nil {
-		return stop, err
-	}
-	go b.guest.Serve(func(ctx context.Context, call wire.Call, stream *wire.Stream) {
-		if call.Connect != nil {
-			proxy.Handle(ctx, stream, call.Connect.Name, call.Connect.Port)
-		}
+	contents := boot.Contents{Mirror: b.mirror}
+	b.env, contents.Files = Adopt(b.lower, given.Env, slices.Concat(truststore.Files(proxy.CACert()), given.Files))
+	b.guest, err = b.Template.Launch(ctx, boot.Job{
+		Dir: filepath.Dir(disk), Disk: disk, Layers: b.lower, User: b.User, Stores: stores(b.User.Home),
+		Contents: func() (boot.Contents, error) { return contents, nil },
+		Answer: func(ctx context.Context, call wire.Call, stream *wire.Stream) {
+			if call.Connect != nil {
+				proxy.Handle(ctx, stream, call.Connect.Name, call.Connect.Port)
+			}
+		},
 	})
-	return stop, b.guest.SetUp(ctx, setup)
+	return stop, err
 }
 
 // makeDisk copies the repository's latest layer, for its package stores, unless
 // that is of another size than a new disk.
 func (b *builder) makeDisk(disk string) error {
-	latest, ok := b.shelf.Latest()
+	latest, ok := b.disks.Latest()
 	if !ok || b.rebuilds() || latest.Note.Disk != b.Config.Disk {
-		return b.Plan.NewDisk(disk)
+		return b.Template.NewDisk(disk)
 	}
-	source, err := os.Open(latest.Disk)
+	source, err := os.Open(latest.Path)
 	if err != nil {
 		return err
 	}

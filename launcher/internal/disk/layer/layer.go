@@ -32,29 +32,23 @@ import (
 // retryAfter is how long a layer in which an install failed is used as it is.
 const retryAfter = time.Hour
 
-// A Disk is a layer to mount. Its Mount lacks the disk's position.
-type Disk struct {
-	Path  string
-	Mount wire.Layer
-}
-
 // Options say what a run needs, and how to get what the cache lacks.
 type Options struct {
 	Project project.Project
 	Config  config.Config
 	// Survey is of the project itself.
-	Survey Survey
-	Plan   boot.Plan
-	User   wire.User
+	Survey   Survey
+	Template boot.Template
+	User     wire.User
 	// Fetch says where things come from. Its Tools, Offline and Rebuild are not used.
 	Fetch tools.Options
 	// Freeze makes a mirror of the project.
 	Freeze func(context.Context) (m *mirror.Mirror, release func(), err error)
 	// LogDir is the folder of the sandbox whose log takes a build's traffic.
 	LogDir string
-	// Outfit is called only for a build.
-	Outfit func(context.Context) (Outfit, error)
-	Notice func(lines ...string)
+	// Environment is called only for a build.
+	Environment func(context.Context) (Environment, error)
+	Notice      func(lines ...string)
 }
 
 // A note says how a build went.
@@ -80,9 +74,9 @@ type recent struct {
 
 type provider struct {
 	Options
-	shelf cache.Shelf[note]
+	disks cache.Disks[note]
 	// lower is what the project's own layer lies on, and lowerKey names it.
-	lower    []Disk
+	lower    []boot.Layer
 	lowerKey string
 
 	mirror  *mirror.Mirror
@@ -91,16 +85,16 @@ type provider struct {
 
 // Ensure returns the disks for a run, lowest first. It fails only for what the
 // user asked for by name; whatever was merely detected becomes a notice.
-func Ensure(ctx context.Context, o Options) ([]Disk, error) {
+func Ensure(ctx context.Context, o Options) ([]boot.Layer, error) {
 	p := &provider{Options: o, release: func() {}}
-	p.shelf = cache.Shelf[note]{Dir: filepath.Join(o.Fetch.CacheDir, "layers", cache.Key(o.Project.Repository())), Room: 3}
+	p.disks.Store = cache.Layers.Group(o.Fetch.CacheDir, cache.Key(o.Project.Repository()))
 	defer func() { p.release() }()
 	if err := p.addImage(ctx); err != nil || o.Survey.Empty() {
 		return p.lower, err
 	}
-	recentFile := filepath.Join(p.shelf.Dir, ".recent-"+cache.Key(o.Project.Root))
+	recentName := "recent-" + cache.Key(o.Project.Root)
 	key := cache.Key(o.Survey, p.detects(), o.Config.Include, o.Config.Hide)
-	known, _ := cache.ReadNote[recent](recentFile)
+	known, _ := cache.Recall[recent](p.disks.Store, recentName, 0)
 	if known.Key != key {
 		if err := p.freeze(ctx); err != nil {
 			return nil, err
@@ -110,11 +104,9 @@ func Ensure(ctx context.Context, o Options) ([]Disk, error) {
 	disks, err := p.provide(ctx, &known)
 	// After an edit during the freeze, the mirror may not be what was surveyed.
 	if err == nil && p.mirror != nil && Look(o.Project.Root, o.Project.Cwd, o.Config.Tools).inputs == o.Survey.inputs {
-		if known.Key = key; os.MkdirAll(p.shelf.Dir, 0o700) == nil {
-			_ = cache.WriteNote(recentFile, known)
-		}
+		known.Key = key
+		cache.Remember(p.disks.Store, recentName, known)
 	}
-	_ = os.Chtimes(p.shelf.Dir, time.Time{}, time.Now())
 	return disks, err
 }
 
@@ -153,7 +145,7 @@ func (p *provider) addImage(ctx context.Context) error {
 		Reference: p.Config.Tools.Image, Folders: []string{p.Project.Cwd, p.Project.Root}, Home: p.Project.Home,
 		CacheDir: p.Fetch.CacheDir, Arch: p.Fetch.Arch, Rebuild: p.rebuilds(), Network: p.Fetch.Network, Progress: p.Fetch.Progress,
 	})
-	p.lower = []Disk{{image.Disk, wire.Layer{FS: erofs.FS, Stack: &wire.Stack{Base: true, Env: image.Note.Env}}}}
+	p.lower = []boot.Layer{{Disk: image.Path, Mount: wire.Layer{FS: erofs.FS, Stack: &wire.Stack{Base: true, Env: image.Note.Env}}}}
 	p.lowerKey = image.Note.Digest
 	return err
 }
@@ -169,13 +161,13 @@ func (p *provider) addTools(ctx context.Context, needs toolchain.Needs) bool {
 	if disk.Key != "" {
 		p.Notice(disk.Note.Notices(needs.Tools)...)
 		p.Notice(namedNotices(needs, disk.Note.Versions)...)
-		p.lower = []Disk{{disk.Disk, wire.Layer{FS: erofs.FS, Stack: &wire.Stack{}}}}
+		p.lower = []boot.Layer{{Disk: disk.Path, Mount: wire.Layer{FS: erofs.FS, Stack: &wire.Stack{}}}}
 		p.lowerKey = cache.Key(disk.Key, disk.Note.Versions)
 	}
 	return err == nil
 }
 
-func (p *provider) provide(ctx context.Context, known *recent) ([]Disk, error) {
+func (p *provider) provide(ctx context.Context, known *recent) ([]boot.Layer, error) {
 	if !p.addTools(ctx, known.Needs) {
 		return nil, context.Cause(ctx)
 	}
@@ -184,7 +176,7 @@ func (p *provider) provide(ctx context.Context, known *recent) ([]Disk, error) {
 		return p.lower, nil
 	}
 	key := func() string {
-		return cache.Key(steps, known.Inputs, p.lowerKey, p.Plan.ImageID, p.Project.Root, p.User, p.Config.Include, p.Config.Hide)
+		return cache.Key(steps, known.Inputs, p.lowerKey, p.Template.ImageID, p.Project.Root, p.User, p.Config.Include, p.Config.Hide)
 	}
 	entry, ok := p.cached(key(), known)
 	if !ok {
@@ -202,23 +194,23 @@ func (p *provider) provide(ctx context.Context, known *recent) ([]Disk, error) {
 				return p.provide(ctx, known)
 			}
 		}
-		unlock, err := p.shelf.Lock(ctx, func() { p.Fetch.Progress("waiting for another bromure to set up the project", 0, 0) })
+		unlock, err := p.disks.Lock(ctx, func() { p.Fetch.Progress("waiting for another bromure to set up the project", 0, 0) })
 		if err != nil {
 			return nil, err
 		}
 		defer unlock()
 		if entry, ok = p.cached(key(), known); !ok {
-			if entry, err = p.shelf.Put(key(), func(disk string) (note, error) { return p.build(ctx, steps, disk) }); err != nil {
+			if entry, err = p.disks.Put(key(), func(disk string) (note, error) { return p.build(ctx, steps, disk) }); err != nil {
 				return p.giveUp(ctx, steps, err)
 			}
 		}
 	}
 	known.Kept = entry.Note.Kept
 	p.Notice(entry.Note.Notices...)
-	return append(p.lower, Disk{entry.Disk, wire.Layer{FS: "ext4", Stack: &wire.Stack{Sealed: true}}}), nil
+	return append(p.lower, boot.Layer{Disk: entry.Path, Mount: wire.Layer{FS: "ext4", Stack: &wire.Stack{Sealed: true}}}), nil
 }
 
-func (p *provider) giveUp(ctx context.Context, steps []step, err error) ([]Disk, error) {
+func (p *provider) giveUp(ctx context.Context, steps []step, err error) ([]boot.Layer, error) {
 	if ctx.Err() != nil || slices.ContainsFunc(steps, func(s step) bool { return s.Required }) {
 		return nil, err
 	}
@@ -234,8 +226,8 @@ func (p *provider) mayDownload() bool {
 func (p *provider) policy() string { return cache.Key(fmt.Sprint(p.Config.Network)) }
 
 // cached returns a layer that is still right for the project.
-func (p *provider) cached(key string, known *recent) (cache.Entry[note], bool) {
-	entry, ok := p.shelf.Get(key)
+func (p *provider) cached(key string, known *recent) (cache.Disk[note], bool) {
+	entry, ok := p.disks.Get(key)
 	n := entry.Note
 	retry := n.Failed != 0 && (n.Policy != p.policy() || time.Since(time.Unix(n.Failed, 0)).Abs() > retryAfter)
 	if !ok || (retry || p.rebuilds()) && p.mayDownload() {
@@ -265,13 +257,13 @@ func isFolder(name string) bool {
 }
 
 // Adopt fits a command's variables and files to an image, if the root is one.
-func Adopt(layers []wire.Layer, env []string, files []wire.File) ([]string, []wire.File) {
-	i := slices.IndexFunc(layers, func(l wire.Layer) bool { return l.Stack != nil && l.Stack.Base })
+func Adopt(layers []boot.Layer, env []string, files []wire.File) ([]string, []wire.File) {
+	i := slices.IndexFunc(layers, func(l boot.Layer) bool { return l.Mount.Stack != nil && l.Mount.Stack.Base })
 	if i < 0 {
 		return env, files
 	}
 	env = slices.Clone(env)
-	for _, variable := range layers[i].Stack.Env {
+	for _, variable := range layers[i].Mount.Stack.Env {
 		name, value, _ := strings.Cut(variable, "=")
 		switch at := slices.IndexFunc(env, func(v string) bool { return strings.HasPrefix(v, name+"=") }); {
 		case at < 0:

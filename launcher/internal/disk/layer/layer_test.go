@@ -107,7 +107,7 @@ func TestOnlyFoldersThatTheMirrorLeavesOutAreKept(t *testing.T) {
 }
 
 func TestWhenACachedLayerIsBuiltAgain(t *testing.T) {
-	p := &provider{shelf: cache.Shelf[note]{Dir: t.TempDir(), Room: 1}}
+	p := &provider{disks: cache.Disks[note]{Store: cache.Layers.In(t.TempDir())}}
 	p.Project.Root, p.Config = t.TempDir(), config.Default()
 	now, policy := time.Now().Unix(), p.policy()
 	for _, c := range []struct {
@@ -123,7 +123,7 @@ func TestWhenACachedLayerIsBuiltAgain(t *testing.T) {
 		{"it failed long ago", note{Failed: 1, Policy: policy}, config.PresetDefault, false},
 		{"it failed, and there is no network", note{Failed: 1, Policy: policy}, config.PresetNone, true},
 	} {
-		if _, err := p.shelf.Put("key", func(disk string) (note, error) { return c.note, os.WriteFile(disk, nil, 0o600) }); err != nil {
+		if _, err := p.disks.Put("key", func(disk string) (note, error) { return c.note, os.WriteFile(disk, nil, 0o600) }); err != nil {
 			t.Fatal(err)
 		}
 		p.Config.Network.Preset = c.preset

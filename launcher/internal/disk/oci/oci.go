@@ -47,7 +47,7 @@ type Note struct {
 }
 
 // Ensure returns the image's disk. With that cached it uses no network.
-func Ensure(ctx context.Context, o Options) (cache.Entry[Note], error) {
+func Ensure(ctx context.Context, o Options) (cache.Disk[Note], error) {
 	entry, err := o.ensure(ctx)
 	if err != nil && ctx.Err() == nil {
 		err = fmt.Errorf("cannot use the image %s: %w", o.Reference, err)
@@ -55,29 +55,21 @@ func Ensure(ctx context.Context, o Options) (cache.Entry[Note], error) {
 	return entry, err
 }
 
-func (o Options) ensure(ctx context.Context) (entry cache.Entry[Note], err error) {
-	disks := cache.Shelf[Note]{Dir: filepath.Join(o.CacheDir, "oci"), Room: 8}
+func (o Options) ensure(ctx context.Context) (cache.Disk[Note], error) {
 	key, open, err := o.locate()
 	if err != nil {
-		return entry, err
+		return cache.Disk[Note]{}, err
 	}
-	if entry, ok := disks.Get(key); ok && !o.Rebuild {
-		return entry, nil
-	}
-	unlock, err := disks.Lock(ctx, func() { o.Progress("waiting for another bromure to fetch an image", 0, 0) })
-	if err != nil {
-		return entry, err
-	}
-	defer unlock()
-	if entry, ok := disks.Get(key); ok && !o.Rebuild {
-		return entry, nil
-	}
-	return disks.Put(key, func(disk string) (Note, error) {
-		image, err := open(ctx, filepath.Dir(disk))
-		if err != nil {
-			return Note{}, err
-		}
-		return o.flatten(ctx, image, disk)
+	return cache.Disks[Note]{Store: cache.OCIImages.In(o.CacheDir)}.Ensure(ctx, key, cache.Build[Note]{
+		Again:   o.Rebuild,
+		Waiting: func() { o.Progress("waiting for another bromure to fetch an image", 0, 0) },
+		Write: func(path string) (Note, error) {
+			image, err := open(ctx, filepath.Dir(path))
+			if err != nil {
+				return Note{}, err
+			}
+			return o.flatten(ctx, image, path)
+		},
 	})
 }
 

@@ -66,7 +66,7 @@ func wantLayered(t *testing.T, o Options) {
 	t.Helper()
 	entry, err := Ensure(t.Context(), o)
 	must(t, err)
-	disk, err := os.Open(entry.Disk)
+	disk, err := os.Open(entry.Path)
 	must(t, err)
 	defer disk.Close()
 	root, err := erofs.Open(disk)

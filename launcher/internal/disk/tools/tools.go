@@ -102,63 +102,61 @@ func (o Options) wanted() map[toolchain.Tool]string {
 }
 
 // Ensure returns the disk. Its Key is empty if no language is wanted.
-func Ensure(ctx context.Context, o Options) (cache.Entry[Note], error) {
+func Ensure(ctx context.Context, o Options) (cache.Disk[Note], error) {
 	if o.Progress == nil {
 		o.Progress = func(string, int64, int64) {}
 	}
-	wanted, disks := o.wanted(), cache.Shelf[Note]{Dir: filepath.Join(o.CacheDir, "toolchains"), Room: 8}
+	wanted := o.wanted()
 	if len(wanted) == 0 {
-		return cache.Entry[Note]{}, nil
+		return cache.Disk[Note]{}, nil
 	}
+	disks := cache.Disks[Note]{Store: cache.Toolchains.In(o.CacheDir)}
 	key := cache.Key(revision, o.Arch, wanted, o.NoCompiler)
-	if entry, ok := disks.Get(key); ok && (!o.Rebuild || o.Offline) {
-		return entry, nil
-	} else if o.Offline {
-		return entry, ErrOffline
-	}
-	unlock, err := disks.Lock(ctx, func() { o.Progress("waiting for another bromure to fetch a toolchain", 0, 0) })
-	if err != nil {
-		return cache.Entry[Note]{}, err
-	}
-	defer unlock()
-	if entry, ok := disks.Get(key); ok && !o.Rebuild {
-		return entry, nil
-	}
-	// Waiting for a source that is down would hold up every run.
-	outageFile := filepath.Join(disks.Dir, ".outage")
-	if last, ok := cache.ReadNote[outage](outageFile); ok && !o.Rebuild && last.Key == key && time.Since(time.Unix(last.At, 0)).Abs() < outageRest {
-		return cache.Entry[Note]{}, errors.New(last.Reason)
-	}
-	entry, err := disks.Put(key, func(disk string) (Note, error) {
-		root, err := erofs.New(filepath.Dir(disk))
-		if err != nil {
-			return Note{}, err
+	if o.Offline {
+		if disk, ok := disks.Get(key); ok {
+			return disk, nil
 		}
-		defer root.Close()
-		b := &builder{Options: o, root: root, dir: filepath.Join(disks.Dir, ".fetched")}
-		defer b.dropOldDownloads()
-		note, err := b.fill(ctx, wanted)
-		if err != nil {
+		return cache.Disk[Note]{}, ErrOffline
+	}
+	return disks.Ensure(ctx, key, cache.Build[Note]{
+		Again:   o.Rebuild,
+		Waiting: func() { o.Progress("waiting for another bromure to fetch a toolchain", 0, 0) },
+		Write: func(path string) (Note, error) {
+			// Waiting for a source that is down would hold up every run.
+			if last, ok := cache.Recall[outage](disks.Store, "outage", outageRest); ok && last.Key == key && !o.Rebuild {
+				return Note{}, errors.New(last.Reason)
+			}
+			note, err := o.write(ctx, wanted, path, filepath.Join(disks.Dir, ".fetched"))
+			if errors.As(err, new(*download.NetworkError)) && ctx.Err() == nil {
+				cache.Remember(disks.Store, "outage", outage{key, err.Error()})
+			}
 			return note, err
-		}
-		const writing = "writing the toolchain's disk"
-		o.Progress(writing, 0, 0)
-		defer o.Progress(writing, 1, 1)
-		return note, root.Write(disk)
+		},
 	})
-	if errors.As(err, new(*download.NetworkError)) && ctx.Err() == nil {
-		_ = cache.WriteNote(outageFile, outage{key, err.Error(), time.Now().Unix()})
-	}
-	return entry, err
 }
 
 // An outage is the latest failure to reach a source, which is not tried again for outageRest.
-type outage struct {
-	Key, Reason string
-	At          int64
-}
+type outage struct{ Key, Reason string }
 
 const outageRest = 2 * time.Minute
+
+func (o Options) write(ctx context.Context, wanted map[toolchain.Tool]string, path, downloads string) (Note, error) {
+	root, err := erofs.New(filepath.Dir(path))
+	if err != nil {
+		return Note{}, err
+	}
+	defer root.Close()
+	b := &builder{Options: o, root: root, dir: downloads}
+	defer b.dropOldDownloads()
+	note, err := b.fill(ctx, wanted)
+	if err != nil {
+		return note, err
+	}
+	const writing = "writing the toolchain's disk"
+	o.Progress(writing, 0, 0)
+	defer o.Progress(writing, 1, 1)
+	return note, root.Write(path)
+}
 
 type builder struct {
 	Options
@@ -171,7 +169,7 @@ func (b *builder) downloads() string { return filepath.Join(b.dir, "downloads") 
 func (b *builder) dropOldDownloads() {
 	entries, _ := os.ReadDir(b.downloads())
 	for _, entry := range entries {
-		if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > 30*24*time.Hour {
+		if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > cache.UnusedAge {
 			_ = os.Remove(filepath.Join(b.downloads(), entry.Name()))
 		}
 	}

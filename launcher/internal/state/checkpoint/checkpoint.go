@@ -7,7 +7,6 @@
 package checkpoint
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -20,14 +19,12 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"bromure/guest/wire"
 	"bromure/launcher/internal/cache/download"
 	"bromure/launcher/internal/state"
+	"bromure/sync/statefile"
 )
 
 const (
-	version     = 1
-	maxManifest = 1 << 30
 	// keptAutomatic is how many of a timer's checkpoints stay. The others all do.
 	keptAutomatic = 10
 
@@ -48,8 +45,10 @@ type Point struct {
 	Added int64
 }
 
+var manifestFormat = statefile.Format{Version: 1, Encoding: statefile.SizedCBOR}
+
 type manifest struct {
-	Version  int
+	statefile.Header
 	Point    Point
 	DiskSize int64
 	// Blocks is a run of encoded blocks.
@@ -60,24 +59,14 @@ func folder(s *state.Sandbox, number int) string {
 	return filepath.Join(s.CheckpointsDir(), strconv.Itoa(number))
 }
 
-func readManifest(dir string) (manifest, error) {
+func readManifest(dir string) (m manifest, err error) {
 	path := filepath.Join(dir, manifestFile)
-	content, err := os.ReadFile(path)
-	if err != nil {
-		return manifest{}, err
+	err = manifestFormat.Read(path, &m)
+	if errors.Is(err, statefile.ErrDamaged) || len(m.Blocks)%encodedBlock != 0 {
+		return manifest{}, fmt.Errorf("%w; use another checkpoint", statefile.Damaged(path))
 	}
-	limit := min(int64(len(content)), maxManifest)
-	if header, _ := wire.ReadMessage[struct{ Version int }](bytes.NewReader(content), limit); header.Version > version {
-		return manifest{}, fmt.Errorf("%s was made by a newer bromure; upgrade to use it", dir)
-	}
-	m, err := wire.ReadMessage[manifest](bytes.NewReader(content), limit)
-	if err != nil || len(m.Blocks)%encodedBlock != 0 {
-		return manifest{}, fmt.Errorf("%s is %w; use another checkpoint", path, errDamaged)
-	}
-	return m, nil
+	return m, err
 }
-
-var errDamaged = errors.New("damaged")
 
 // manifests returns them oldest first. A damaged one has only its number, and so holds no slot.
 func manifests(s *state.Sandbox) (all []manifest, err error) {
@@ -88,7 +77,7 @@ func manifests(s *state.Sandbox) (all []manifest, err error) {
 	for _, entry := range entries {
 		if number, err := strconv.Atoi(entry.Name()); err == nil {
 			m, err := readManifest(folder(s, number))
-			if errors.Is(err, errDamaged) {
+			if errors.Is(err, statefile.ErrDamaged) {
 				all = append(all, manifest{Point: Point{Number: number, Name: "(damaged)"}})
 			} else if err == nil {
 				all = append(all, m)
@@ -131,7 +120,7 @@ func Save(ctx context.Context, s *state.Sandbox, point Point, still func(read fu
 	if err != nil {
 		return Point{}, err
 	}
-	m := manifest{Version: version, Point: Point{Number: 1, Name: point.Name, Automatic: point.Automatic, Created: time.Now()}}
+	m := manifest{Point: Point{Number: 1, Name: point.Name, Automatic: point.Automatic, Created: time.Now()}}
 	if len(earlier) > 0 {
 		m.Point.Number = earlier[len(earlier)-1].Point.Number + 1
 	}
@@ -161,11 +150,10 @@ func writeDraft(s *state.Sandbox, draft string, m manifest) error {
 	if err != nil {
 		return err
 	}
-	var content bytes.Buffer
-	if err := errors.Join(os.RemoveAll(draft), os.Mkdir(draft, 0o700), wire.WriteMessage(&content, m)); err != nil {
+	if err := errors.Join(os.RemoveAll(draft), os.Mkdir(draft, 0o700)); err != nil {
 		return err
 	}
-	return errors.Join(store.CopyTo(filepath.Join(draft, changesDir)), os.WriteFile(filepath.Join(draft, manifestFile), content.Bytes(), 0o600))
+	return errors.Join(store.CopyTo(filepath.Join(draft, changesDir)), manifestFormat.Write(filepath.Join(draft, manifestFile), &m))
 }
 
 // dropOldest moves one to trash for good before its slots can be used again.

@@ -134,7 +134,7 @@ func TestAFailureLeavesTheEarlierOnesAndDamageIsNoticed(t *testing.T) {
 
 func TestAVersionOneCheckpointIsRestored(t *testing.T) {
 	f := fixture{User: statetest.NewUser(t)}
-	must(t, os.CopyFS(f.Dirs.State, os.DirFS("../state/testdata/v1")))
+	must(t, os.CopyFS(f.Dirs.State, os.DirFS("../testdata/v1")))
 	all, _ := state.List(f.Dirs.State)
 	f.sandbox = all[0]
 	if points, err := List(f.sandbox); err != nil || len(points) != 1 || points[0].Name != "first" {

@@ -111,7 +111,9 @@ func (o Options) remove(c candidate) error {
 	if err := c.Reload(); err != nil {
 		return err
 	}
-	if !o.removable(c.Sandbox) || lastUsed(c.Sandbox).After(c.used) || c.reason == "size" && mayBeWanted(c.Sandbox) {
+	usedSince := lastUsed(c.Sandbox).After(c.used)
+	wanted := c.reason == "size" && mayBeWanted(c.Sandbox)
+	if !o.removable(c.Sandbox) || usedSince || wanted {
 		return state.ErrBusy
 	}
 	return c.Remove()
@@ -169,19 +171,33 @@ func (o Options) choose() (chosen []candidate) {
 	}
 	slices.SortFunc(decided, func(a, b candidate) int { return b.used.Compare(a.used) })
 	var kept ledger
-	// The latest apply can be undone for an hour, even if its sandbox alone is too big.
-	sparing := o.automatic
+	sawWork := false
 	for _, c := range decided {
-		if c.size = c.Usage(); o.Age > 0 && time.Since(c.used) > o.Age {
-			c.reason = "age"
-		} else if o.Size > 0 && !mayBeWanted(c.Sandbox) && !kept.admit(c, o.Size) && (!sparing || c.LogOnly() || time.Since(c.used) > time.Hour) {
-			c.reason = "size"
-		}
-		if sparing = sparing && c.LogOnly(); c.reason != "" {
+		c.size = c.Usage()
+		// The latest apply can be undone for an hour, even if its sandbox alone is too big.
+		latestWork := !sawWork && !c.LogOnly()
+		spared := o.automatic && latestWork && time.Since(c.used) <= time.Hour
+		sawWork = sawWork || latestWork
+		if c.reason = o.judge(c, &kept, spared); c.reason != "" {
 			chosen = append(chosen, c)
 		}
 	}
 	return chosen
+}
+
+// judge returns why a sandbox goes, or "". One that counts towards the size and fits is added to kept.
+func (o Options) judge(c candidate, kept *ledger, spared bool) (reason string) {
+	if o.Age > 0 && time.Since(c.used) > o.Age {
+		return "age"
+	}
+	if o.Size == 0 || mayBeWanted(c.Sandbox) {
+		return ""
+	}
+	fits := kept.admit(c, o.Size)
+	if fits || spared {
+		return ""
+	}
+	return "size"
 }
 
 // A ledger totals what the sandboxes that stay take up.

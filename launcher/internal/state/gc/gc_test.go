@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"bromure/launcher/internal/agent/conversation"
 	"bromure/launcher/internal/dev/statetest"
 	"bromure/launcher/internal/state"
 	"bromure/launcher/internal/state/checkpoint"
@@ -157,9 +158,9 @@ func TestWhatKilledProcessesLeftIsSwept(t *testing.T) {
 	u := statetest.NewUser(t)
 	kept := u.Sandbox("kept", map[string]string{"a": "work"})
 	u.Write(u.Dirs.Cache+"/agent", "an agent's disk")
-	pin, err := state.PinLayer(u.Dirs.State, u.Dirs.Cache+"/agent")
+	pin, err := state.LinkLayer(u.Dirs.State, u.Dirs.Cache+"/agent")
 	must(t, err)
-	kept.Machine.ImageID, kept.Layers = "used", []state.Layer{{Pin: pin}}
+	kept.Machine.ImageID, kept.Layers = "used", []state.Layer{{Link: pin}}
 	must(t, kept.Save())
 	reduced := u.Sandbox("reduced", nil)
 	u.Write(reduced.Disk(), "left")
@@ -168,17 +169,17 @@ func TestWhatKilledProcessesLeftIsSwept(t *testing.T) {
 	start, lock, err := state.Create(u.Dirs.State)
 	must(t, err)
 	for _, name := range []string{filepath.Base(start.Dir), kept.ID + "-intake"} {
-		must(t, mirror.Pin(t.Context(), kept.MirrorDir(), name))
+		must(t, mirror.Lease(t.Context(), kept.MirrorDir(), name))
 	}
-	agents := u.Dirs.Cache + "/agents/v1/claude-amd64/"
-	unused := []string{boot.PinDir(u.Dirs.State, "unused"), state.LayersDir(u.Dirs.State) + "/unused", start.Dir}
+	agents := u.Dirs.Cache + "/agents/claude-amd64/"
+	unused := []string{boot.ImageDir(u.Dirs.State, "unused"), state.LayersDir(u.Dirs.State) + "/unused", start.Dir}
 	doomed := append([]string{
 		u.Dirs.State + "/sandboxes/0badf00d.removed", u.Dirs.Cache + "/scratch-1", u.Dirs.Cache + "/saved/old",
-		agents + "1.0.0.erofs", agents + "used-1.0.0",
+		agents + "1.0.0", u.Dirs.Cache + "/setups/old", u.Dirs.Cache + "/runtimes/old",
 	}, unused...)
-	needed := []string{boot.PinDir(u.Dirs.State, "used"), filepath.Dir(state.LayerDisk(u.Dirs.State, pin)), agents + "2.0.0.erofs", agents + "used-2.0.0"}
+	needed := []string{boot.ImageDir(u.Dirs.State, "used"), filepath.Dir(state.LayerDisk(u.Dirs.State, pin)), agents + "2.0.0"}
 	for i, dir := range slices.Concat(doomed, needed) {
-		u.Write(dir+"/file", "x")
+		u.Write(dir+"/disk", "x")
 		backdate(t, dir, 9*week-time.Duration(i)*time.Hour)
 	}
 	needed = append(needed, u.Dirs.Cache+"/scratch-2", u.Dirs.Cache+"/saved/new")
@@ -207,7 +208,7 @@ func TestAnUnreadableSandboxKeepsAllThatItMayNeed(t *testing.T) {
 	s := u.Sandbox("damaged", map[string]string{"a": "work"})
 	u.Write(s.Dir+"/sandbox", "not a record")
 	u.Write(s.Dir+"/sandbox.spare", "nor this")
-	image := boot.PinDir(u.Dirs.State, "its")
+	image := boot.ImageDir(u.Dirs.State, "its")
 	u.Write(image+"/root", "x")
 	backdate(t, image, week)
 	backdate(t, s.Dir, week)
@@ -231,6 +232,26 @@ func TestItRunsByItselfWhenTheStateHasGrownOrAnHourHasPassed(t *testing.T) {
 		backdate(t, filepath.Join(u.Dirs.State, nextFile), c.since)
 		if grown, idle := Due(u.Dirs.State, true), Due(u.Dirs.State, false); grown != c.grown || idle != c.idle {
 			t.Errorf("%s after its time, it is due: %t if grown, %t if not", c.since, grown, idle)
+		}
+	}
+}
+
+func TestConversationsGoOnlyWhenOldAndWithoutASandbox(t *testing.T) {
+	u := statetest.NewUser(t)
+	u.Sandbox("pending", map[string]string{"a": "work"})
+	dirs := map[string]string{}
+	for repository, age := range map[string]time.Duration{"/old": 30 * week, "/recent": 20 * week, u.Project.Repository(): 30 * week} {
+		dir := conversation.Dir(u.Dirs.State, repository, "claude")
+		u.Write(dir+"/transcript", "x")
+		backdate(t, dir+"/transcript", age)
+		backdate(t, dir, 30*week)
+		backdate(t, filepath.Dir(dir), 30*week)
+		dirs[repository] = dir
+	}
+	run(t, Options{Dirs: u.Dirs})
+	for repository, dir := range dirs {
+		if exists(dir) == (repository == "/old") {
+			t.Errorf("the conversations of %s are there: %t", repository, exists(dir))
 		}
 	}
 }

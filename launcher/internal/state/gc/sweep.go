@@ -7,19 +7,16 @@ import (
 	"strings"
 	"time"
 
+	"bromure/launcher/internal/agent/conversation"
+	"bromure/launcher/internal/cache"
 	"bromure/launcher/internal/disk/image"
 	"bromure/launcher/internal/state"
 	"bromure/launcher/internal/vm/boot"
 	"bromure/sync/mirror"
 )
 
-const (
-	// settling is longer than any step between making something and locking it.
-	settling = time.Minute
-	// unusedScratch is far longer than any build that needs a scratch folder.
-	unusedScratch = 24 * time.Hour
-	unusedCache   = 30 * 24 * time.Hour
-)
+// settling is longer than any step between making something and locking it.
+const settling = time.Minute
 
 func untouchedFor(path string, age time.Duration) bool {
 	info, err := os.Lstat(path)
@@ -54,21 +51,23 @@ func (o Options) sweepState() (err error) {
 	}
 	all, unreadable := state.List(dir)
 	used := map[string]bool{}
+	var repositories []string
 	for _, s := range all {
 		if s.LogOnly() {
 			err = errors.Join(err, s.Strip())
 			continue
 		}
+		repositories = append(repositories, s.Project.Repository())
 		used[s.Machine.ImageID] = true
 		for _, layer := range s.Layers {
-			used[layer.Pin] = true
+			used[layer.Link] = true
 		}
 	}
 	if !starting {
-		err = errors.Join(err, mirror.ReleaseUnless(state.MirrorsDir(dir), o.pinStands))
+		err = errors.Join(err, mirror.ReleaseUnless(state.MirrorsDir(dir), o.leaseStands))
 	}
 	if !starting && len(unreadable) == 0 {
-		err = errors.Join(err, o.sweepPins(used))
+		err = errors.Join(err, o.sweepLinks(used), conversation.Evict(dir, repositories))
 	}
 	return errors.Join(err, mirror.Sweep(state.MirrorsDir(dir)))
 }
@@ -80,10 +79,10 @@ func removeUnrecorded(s *state.Sandbox) error {
 	return os.RemoveAll(s.Dir)
 }
 
-// pinStands judges a mirror's pin, which is a sandbox's id, or, for a mirror
+// leaseStands judges a mirror's link, which is a sandbox's id, or, for a mirror
 // that it needs only for a moment, that id and a suffix.
-func (o Options) pinStands(pin string) bool {
-	id, _, passing := strings.Cut(pin, "-")
+func (o Options) leaseStands(link string) bool {
+	id, _, passing := strings.Cut(link, "-")
 	s := state.At(o.Dirs.State, id)
 	if s.Busy() {
 		return true
@@ -91,72 +90,20 @@ func (o Options) pinStands(pin string) bool {
 	return !passing && s.Recorded() && (s.Reload() != nil || !s.LogOnly())
 }
 
-func (o Options) sweepPins(used map[string]bool) error {
-	// The next run would only pin the current image again.
-	for _, arch := range []string{"amd64", "arm64"} {
-		if current, cached := image.Cached(o.Dirs.Cache, arch); cached {
-			used[current.ID] = true
-		}
+// sweepLinks removes the images and layers that no sandbox has a use for.
+func (o Options) sweepLinks(used map[string]bool) error {
+	// The next run would only link the current image again.
+	for _, id := range image.Current(o.Dirs.Cache) {
+		used[id] = true
 	}
 	unused := func(name, path string) bool { return !used[name] && untouchedFor(path, settling) }
-	return errors.Join(
-		removeIn(filepath.Dir(boot.PinDir(o.Dirs.State, "id")), unused),
-		removeIn(state.LayersDir(o.Dirs.State), unused),
-	)
+	return errors.Join(removeIn(boot.ImagesDir(o.Dirs.State), unused), removeIn(state.LayersDir(o.Dirs.State), unused))
 }
 
-// sweepCache removes what has not been used for a month. A sandbox has links
-// of its own to all that it needs.
 func (o Options) sweepCache() error {
-	cache := o.Dirs.Cache
-	err := removeIn(cache, func(name, path string) bool {
-		return strings.HasPrefix(name, "scratch-") && untouchedFor(path, unusedScratch)
-	})
-	for _, kind := range []string{"initramfs", "disks", "saved", "toolchains", "layers", "oci"} {
-		err = errors.Join(err, removeIn(filepath.Join(cache, kind), func(name, path string) bool {
-			return name != ".lock" && untouchedFor(path, unusedCache)
-		}))
+	imageAge := time.Duration(0)
+	if o.automatic {
+		imageAge = cache.UnusedAge
 	}
-	return errors.Join(err, o.sweepAgents(), o.sweepImages())
-}
-
-// sweepAgents keeps the version of each agent that was used last, so that it runs offline.
-func (o Options) sweepAgents() (err error) {
-	const usedPrefix = "used-"
-	parent := filepath.Join(o.Dirs.Cache, "agents", "v1")
-	agents, _ := os.ReadDir(parent)
-	for _, agent := range agents {
-		dir := filepath.Join(parent, agent.Name())
-		entries, _ := os.ReadDir(dir)
-		used, latest := map[string]time.Time{}, time.Time{}
-		for _, entry := range entries {
-			version, isNote := strings.CutPrefix(entry.Name(), usedPrefix)
-			if info, err := entry.Info(); isNote && err == nil {
-				if used[version] = info.ModTime(); info.ModTime().After(latest) {
-					latest = info.ModTime()
-				}
-			}
-		}
-		err = errors.Join(err, removeIn(dir, func(name, _ string) bool {
-			version, isNote := strings.CutPrefix(name, usedPrefix)
-			if !isNote {
-				version = strings.TrimSuffix(name, filepath.Ext(name))
-			}
-			at, known := used[version]
-			return known && at.Before(latest) && time.Since(at) > unusedCache
-		}))
-	}
-	return err
-}
-
-// sweepImages waits, unless asked, until the current image is a month old: the
-// one before it may belong to another version of bromure that is still in use.
-func (o Options) sweepImages() error {
-	for _, arch := range []string{"amd64", "arm64"} {
-		if current, cached := image.Cached(o.Dirs.Cache, arch); cached && (!o.automatic || untouchedFor(current.Dir, unusedCache)) {
-			_, err := image.Prune(o.Dirs.Cache)
-			return err
-		}
-	}
-	return nil
+	return errors.Join(cache.Evict(o.Dirs.Cache), image.Prune(o.Dirs.Cache, imageAge))
 }

@@ -11,7 +11,6 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"encoding/hex"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -20,13 +19,12 @@ import (
 	"slices"
 
 	"github.com/gofrs/flock"
-	"github.com/google/renameio/v2"
 
 	"bromure/detect/config"
+	"bromure/sync/statefile"
 )
 
 const (
-	formatVersion = 1
 	// Worktrees on different branches each need their own content approved.
 	maxConfigs = 8
 )
@@ -80,12 +78,10 @@ func (r *Record) SaveRule(rule config.Rule) {
 	}
 }
 
-type header struct {
-	Version int `json:"version"`
-}
+var format = statefile.Format{Version: 1, Encoding: statefile.JSON}
 
 type stored struct {
-	header
+	statefile.Header
 	// Repository is for people who look at the file; its name is the key.
 	Repository string `json:"repository"`
 	Record
@@ -99,20 +95,12 @@ func Path(stateDir, repository string) string {
 
 // Load reads a repository's record. It writes nothing.
 func Load(stateDir, repository string) (*Record, error) {
-	path := Path(stateDir, repository)
-	data, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return &Record{}, nil
-	}
-	if err != nil {
-		return nil, fmt.Errorf("cannot read this repository's approvals: %w", err)
-	}
 	var s stored
-	if json.Unmarshal(data, &s.header) == nil && s.Version > formatVersion {
-		return nil, fmt.Errorf("%s was written by a newer bromure (format %d); upgrade bromure", path, s.Version)
-	}
-	if json.Unmarshal(data, &s) != nil || s.Version < 1 {
-		return nil, fmt.Errorf("%s is damaged; remove it, and approve this repository's settings again", path)
+	switch err := format.Read(Path(stateDir, repository), &s); {
+	case errors.Is(err, statefile.ErrDamaged):
+		return nil, fmt.Errorf("%w; remove it, and approve this repository's settings again", err)
+	case err != nil && !errors.Is(err, fs.ErrNotExist):
+		return nil, fmt.Errorf("cannot read this repository's approvals: %w", err)
 	}
 	return &s.Record, nil
 }
@@ -135,19 +123,7 @@ func Update(stateDir, repository string, change func(*Record)) error {
 		return err
 	}
 	change(record)
-	data, err := json.MarshalIndent(stored{header{formatVersion}, repository, *record}, "", "  ")
-	if err != nil {
-		return saveError(err)
-	}
-	if err := renameio.WriteFile(path, append(data, '\n'), 0o600, renameio.WithTempDir(dir)); err != nil {
-		return saveError(err)
-	}
-	folder, err := os.Open(dir)
-	if err != nil {
-		return saveError(err)
-	}
-	defer folder.Close()
-	if err := folder.Sync(); err != nil {
+	if err := format.Write(path, &stored{Repository: repository, Record: *record}); err != nil {
 		return saveError(err)
 	}
 	return nil

@@ -157,26 +157,9 @@ func (x *exporter) run(ctx context.Context, args []string, stdin io.Reader, stdo
 	return err
 }
 
-// Setup describes a sandbox's user and project to its guest.
-func Setup(sandbox *state.Sandbox, m *mirror.Mirror) wire.Setup {
-	setup := wire.Setup{
-		Hostname: "bromure",
-		User:     wire.User{UID: sandbox.Machine.UID, GID: sandbox.Machine.GID, Home: sandbox.Project.Home},
-	}
-	for _, root := range m.Roots() {
-		setup.Roots = append(setup.Roots, wire.Root{Name: root.Name, Path: root.GuestPath})
-	}
-	return setup
-}
-
-// Share is the mirror as the sandbox's user owns it.
-func Share(sandbox *state.Sandbox, m *mirror.Mirror) vm.Share {
-	return vm.Share{Dir: m.ShareDir(), UID: sandbox.Machine.UID, GID: sandbox.Machine.GID}
-}
-
 // Rescue starts a stopped sandbox's VM for one export, running nothing that is
 // on its disk. The caller must hold the sandbox's lock.
-func Rescue(ctx context.Context, plan boot.Plan, sandbox *state.Sandbox, fetch []string) error {
+func Rescue(ctx context.Context, template boot.Template, sandbox *state.Sandbox, fetch []string) error {
 	if _, err := os.Stat(sandbox.Disk()); err != nil {
 		return err
 	}
@@ -184,19 +167,13 @@ func Rescue(ctx context.Context, plan boot.Plan, sandbox *state.Sandbox, fetch [
 	if err != nil {
 		return err
 	}
-	disks, layers := sandbox.ProjectLayers()
-	guest, err := plan.Start(ctx, vm.Spec{
-		Dir: sandbox.Dir, Disk: sandbox.Disk(), Layers: disks,
-		Share: func(context.Context) (vm.Share, error) { return Share(sandbox, m), nil },
+	guest, err := template.Launch(ctx, boot.Job{
+		Dir: sandbox.Dir, Disk: sandbox.Disk(), Layers: sandbox.ProjectLayers(), User: sandbox.User(), Rescue: true,
+		Contents: func() (boot.Contents, error) { return boot.Contents{Mirror: m}, nil },
 	})
 	if err != nil {
 		return err
 	}
 	defer guest.Close()
-	setup := Setup(sandbox, m)
-	setup.Rescue, setup.Layers = true, layers
-	if err := guest.SetUp(ctx, setup); err != nil {
-		return err
-	}
 	return Take(ctx, guest, sandbox, Options{Final: true, Fetch: fetch, Unchanged: sandbox.Exported})
 }

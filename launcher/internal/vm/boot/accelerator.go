@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"bromure/detect/config"
+	"bromure/launcher/internal/cache"
 	"bromure/launcher/internal/vm"
 )
 
@@ -43,13 +44,13 @@ func (p *preparer) chooseAccelerator(ctx context.Context, shape vm.Shape) (*verd
 
 // rememberedProbe returns why acceleration does not work, or "" if it does.
 func (p *preparer) rememberedProbe(ctx context.Context, shape vm.Shape) (string, error) {
-	const kind, name = "probes", "failure"
+	const name = "failure"
 	if p.ProbeAfresh {
-		if err := os.RemoveAll(filepath.Join(p.Dirs.Cache, kind)); err != nil {
+		if err := os.RemoveAll(cache.Probes.In(p.Dirs.Cache).Dir); err != nil {
 			return "", err
 		}
 	}
-	dir, err := p.cached(ctx, kind, p.hypervisor.Fingerprint(), func(dir string) error {
+	dir, err := p.cached(ctx, cache.Probes, p.hypervisor.Fingerprint(), func(dir string) error {
 		failure := p.probe(ctx, shape, dir)
 		if ctx.Err() != nil {
 			return context.Cause(ctx)

@@ -2,7 +2,7 @@
 //
 // Prepare makes whatever is missing from the cache: the image, the initramfs,
 // the verdict on hardware acceleration, a saved VM and an empty disk. With all
-// of them there it costs a few stat calls. Plan.Start then restores or boots.
+// of them there it costs a few stat calls. Template.Start then restores or boots.
 package boot
 
 import (
@@ -12,14 +12,17 @@ import (
 	"fmt"
 	"os"
 	"runtime"
+	"sync"
 	"time"
 
 	"bromure/detect/config"
 	"bromure/detect/host"
 	"bromure/guest/wire"
+	"bromure/launcher/internal/cache"
 	"bromure/launcher/internal/disk/image"
 	"bromure/launcher/internal/vm"
 	"bromure/launcher/internal/vm/link"
+	"bromure/launcher/trace"
 )
 
 // startLimit bounds a boot, which takes seconds even when emulated.
@@ -46,8 +49,8 @@ type Options struct {
 	Progress func(step string, done, total int64)
 }
 
-// A Plan is all that starting a VM needs. It is plain data.
-type Plan struct {
+// A Template is all that starting a VM needs. It is plain data.
+type Template struct {
 	Shape   vm.Shape
 	ImageID string
 	// WhyEmulated is set when emulation was not asked for.
@@ -72,48 +75,64 @@ type preparer struct {
 	reformatted bool
 }
 
+// StandIn, if a test sets it, takes the place of the host's hypervisor. It brings its own guest.
+var StandIn vm.Hypervisor
+
+func findHypervisor(arch string) (vm.Hypervisor, error) {
+	if StandIn != nil {
+		return StandIn, nil
+	}
+	return hostHypervisor(arch)
+}
+
 // Prepare makes what a VM needs.
-func Prepare(ctx context.Context, options Options) (Plan, error) {
+func Prepare(ctx context.Context, options Options) (Template, error) {
+	defer trace.From(ctx).Step("preparing the machine")()
 	options.Arch = cmp.Or(options.Arch, runtime.GOARCH)
 	hypervisor, err := findHypervisor(options.Arch)
 	if err != nil {
-		return Plan{}, err
+		return Template{}, err
 	}
 	p := &preparer{Options: options, hypervisor: hypervisor}
 	if p.Progress == nil {
 		p.Progress = func(string, int64, int64) {}
 	}
 	if err := p.settleSizes(); err != nil {
-		return Plan{}, err
+		return Template{}, err
+	}
+	if StandIn != nil {
+		template := Template{Shape: vm.Shape{Arch: p.Arch, CPUs: p.CPUs, Memory: p.Memory}}
+		template.EmptyDisk, err = p.emptyDisk(ctx, template)
+		return template, err
 	}
 	// These would otherwise come to light only after the image's download.
 	if _, err := p.Program.Identity(p.Arch); err != nil {
-		return Plan{}, err
+		return Template{}, err
 	}
 	if p.Accel == config.AccelTCG && vm.TraitsOf(hypervisor).NativeOnly {
-		return Plan{}, errors.New("a Mac cannot emulate a VM; use --accel auto")
+		return Template{}, errors.New("a Mac cannot emulate a VM; use --accel auto")
 	}
-	img, err := p.pinnedImage(ctx)
+	img, err := p.linkedImage(ctx)
 	if err != nil {
-		return Plan{}, err
+		return Template{}, err
 	}
 	shape, err := p.shape(ctx, img)
 	if err != nil {
-		return Plan{}, err
+		return Template{}, err
 	}
-	plan := Plan{Shape: shape, ImageID: img.ID, WhyEmulated: p.verdict.Reason}
-	if plan.Sharing, err = sharing(os.Getenv(shareVariable), vm.TraitsOf(hypervisor)); err != nil {
-		return Plan{}, err
+	template := Template{Shape: shape, ImageID: img.ID, WhyEmulated: p.verdict.Reason}
+	if template.Sharing, err = sharing(os.Getenv(shareVariable), vm.TraitsOf(hypervisor)); err != nil {
+		return Template{}, err
 	}
 	if p.ImageID != "" {
-		plan.Saved, err = p.savedVM(ctx, shape, "")
-		return plan, err
+		template.Saved, err = p.savedVM(ctx, shape, "")
+		return template, err
 	}
-	if plan.EmptyDisk, err = p.emptyDisk(ctx, plan); err != nil {
-		return Plan{}, err
+	if template.EmptyDisk, err = p.emptyDisk(ctx, template); err != nil {
+		return Template{}, err
 	}
-	plan.Primed, err = p.savedVM(ctx, shape, plan.EmptyDisk)
-	return plan, err
+	template.Primed, err = p.savedVM(ctx, shape, template.EmptyDisk)
+	return template, err
 }
 
 func (p *preparer) shape(ctx context.Context, img image.Image) (vm.Shape, error) {
@@ -141,25 +160,37 @@ func (p *preparer) step(name string) (finish func()) {
 	return func() { p.Progress(name, 1, 1) }
 }
 
+// cached returns the folder for key in the cache, and has build fill it if it is missing.
+func (p *preparer) cached(ctx context.Context, kind cache.Kind, key string, build func(dir string) error) (string, error) {
+	endWait := func() {}
+	defer func() { endWait() }()
+	waiting := func() { endWait = sync.OnceFunc(p.step("waiting for another bromure")) }
+	return kind.In(p.Dirs.Cache).Ensure(ctx, cache.Key(key), waiting, func(dir string) error {
+		endWait()
+		return build(dir)
+	})
+}
+
 // Start restores or boots a VM with the devices in spec.
-func (plan *Plan) Start(ctx context.Context, spec vm.Spec) (*link.Guest, error) {
-	spec.Shape = plan.Shape
+func (t *Template) Start(ctx context.Context, spec vm.Spec) (*link.Guest, error) {
+	defer trace.From(ctx).Step("starting the VM")()
+	spec.Shape = t.Shape
 	hypervisor, err := findHypervisor(spec.Arch)
 	if err != nil {
 		return nil, err
 	}
 	// A guest that believes it has another disk mounted would wreck this one.
-	saved := plan.Saved
-	if disk, err := os.Stat(spec.Disk); err == nil && plan.primedDisk != nil && os.SameFile(disk, plan.primedDisk) {
-		saved, plan.primedDisk = plan.Primed, nil
+	saved := t.Saved
+	if disk, err := os.Stat(spec.Disk); err == nil && t.primedDisk != nil && os.SameFile(disk, t.primedDisk) {
+		saved, t.primedDisk = t.Primed, nil
 	}
-	machine, err := startMachine(ctx, hypervisor, plan.Sharing.applyTo(spec), saved)
+	machine, err := startMachine(ctx, hypervisor, t.Sharing.applyTo(spec), saved)
 	if err != nil {
 		return nil, err
 	}
 	guest, err := link.Open(machine, link.Patience)
 	if err == nil {
-		guest.Share = plan.Sharing.Guest
+		guest.Share = t.Sharing.Guest
 	}
 	return guest, err
 }
@@ -173,6 +204,7 @@ func startMachine(ctx context.Context, hypervisor vm.Hypervisor, spec vm.Spec, s
 		if err == nil || ctx.Err() != nil {
 			return machine, err
 		}
+		trace.From(ctx).Printf("the saved VM failed, so this one boots: %v", err)
 	}
 	var machine vm.Machine
 	err := despitePanics(func() (err error) {

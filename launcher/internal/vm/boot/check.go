@@ -19,9 +19,9 @@ func Describe(ctx context.Context, arch string) (string, error) {
 }
 
 // Try starts a VM that keeps nothing, and runs a command in it.
-func Try(ctx context.Context, options Options, plan Plan) error {
+func Try(ctx context.Context, options Options, template Template) error {
 	p := &preparer{Options: options}
-	return p.withScratchGuest(ctx, plan, "", func(guest *link.Guest) error {
+	return p.withScratchGuest(ctx, template, "", func(guest *link.Guest) error {
 		return guest.Run(ctx, asRoot("true"), nil, io.Discard, io.Discard)
 	})
 }

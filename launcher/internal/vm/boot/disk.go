@@ -9,6 +9,7 @@ import (
 	"strconv"
 
 	"bromure/guest/wire"
+	"bromure/launcher/internal/cache"
 	"bromure/launcher/internal/disk/sparse"
 	"bromure/launcher/internal/vm"
 	"bromure/launcher/internal/vm/link"
@@ -21,10 +22,10 @@ const formatDisk = "mke2fs -q -F -t ext4 -b 4096 -I 256 -i 8192 -m 1 -G 256 " +
 
 // emptyDisk returns a packed, formatted disk. The guest formats it, since the
 // host may have no tools for that.
-func (p *preparer) emptyDisk(ctx context.Context, plan Plan) (string, error) {
+func (p *preparer) emptyDisk(ctx context.Context, template Template) (string, error) {
 	const name = "disk"
 	command := formatDisk + " /dev/vdb " + strconv.FormatInt(p.Disk>>10, 10) + "k"
-	dir, err := p.cached(ctx, "disks", command, func(dir string) error {
+	dir, err := p.cached(ctx, cache.EmptyDisks, command, func(dir string) error {
 		defer p.step("formatting a disk")()
 		raw, err := os.Create(filepath.Join(dir, "raw"))
 		if err != nil {
@@ -35,7 +36,7 @@ func (p *preparer) emptyDisk(ctx context.Context, plan Plan) (string, error) {
 		if err := raw.Truncate(p.Disk); err != nil {
 			return err
 		}
-		if err := p.withScratchGuest(ctx, plan, raw.Name(), func(guest *link.Guest) error {
+		if err := p.withScratchGuest(ctx, template, raw.Name(), func(guest *link.Guest) error {
 			var output vm.Tail
 			if err := guest.Run(ctx, asRoot("sh", "-c", command), nil, &output, &output); err != nil {
 				return fmt.Errorf("format a disk: %w: %s", err, output.Line())
@@ -53,25 +54,25 @@ func (p *preparer) emptyDisk(ctx context.Context, plan Plan) (string, error) {
 	packed := filepath.Join(dir, name)
 	if err := sparse.Check(packed); err != nil && os.RemoveAll(dir) == nil && !p.reformatted {
 		p.reformatted = true
-		return p.emptyDisk(ctx, plan)
+		return p.emptyDisk(ctx, template)
 	}
 	return packed, nil
 }
 
 // NewDisk writes an empty disk for a sandbox.
-func (plan *Plan) NewDisk(path string) (err error) {
-	if plan.Primed != "" {
-		if unpackDisk(filepath.Join(plan.Primed, primedDiskFile), path) == nil {
-			plan.primedDisk, err = os.Stat(path)
+func (t *Template) NewDisk(path string) (err error) {
+	if t.Primed != "" {
+		if unpackDisk(filepath.Join(t.Primed, primedDiskFile), path) == nil {
+			t.primedDisk, err = os.Stat(path)
 			return err
 		}
 		// This run boots cold, and the next saves another VM.
-		_ = os.RemoveAll(plan.Primed)
+		_ = os.RemoveAll(t.Primed)
 	}
-	if cloneDisk(plan.EmptyDisk, path, cloneFile) {
+	if cloneDisk(t.EmptyDisk, path, cloneFile) {
 		return nil
 	}
-	return unpackDisk(plan.EmptyDisk, path)
+	return unpackDisk(t.EmptyDisk, path)
 }
 
 func unpackDisk(packed, path string) error {

@@ -5,7 +5,7 @@ import (
 	"bromure/launcher/internal/vm/vz"
 )
 
-func findHypervisor(arch string) (vm.Hypervisor, error) {
+func hostHypervisor(arch string) (vm.Hypervisor, error) {
 	return vz.Find(arch)
 }
 

@@ -5,7 +5,7 @@ import (
 	"bromure/launcher/internal/vm/qemu"
 )
 
-func findHypervisor(arch string) (vm.Hypervisor, error) {
+func hostHypervisor(arch string) (vm.Hypervisor, error) {
 	return qemu.Find(arch)
 }
 

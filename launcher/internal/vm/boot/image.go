@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 
 	"bromure/guest/wire"
+	"bromure/launcher/internal/cache"
 	"bromure/launcher/internal/cache/download"
 	"bromure/launcher/internal/disk/image"
 	"bromure/launcher/internal/vm"
@@ -17,13 +18,13 @@ import (
 // SystemPath is the guest's search path for commands.
 const SystemPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
-// pinnedImage returns an image that is linked into the state folder, so that a
+// linkedImage returns an image that is linked into the state folder, so that a
 // sandbox's work can be reached after the cache has been deleted.
-func (p *preparer) pinnedImage(ctx context.Context) (image.Image, error) {
+func (p *preparer) linkedImage(ctx context.Context) (image.Image, error) {
 	if p.ImageID != "" {
 		// Any image can export a sandbox's changes, so a lost one is no disaster.
-		if pinned, err := openPin(PinDir(p.Dirs.State, p.ImageID)); err == nil {
-			return pinned, nil
+		if linked, err := openLinked(ImageDir(p.Dirs.State, p.ImageID)); err == nil {
+			return linked, nil
 		}
 	}
 	img, err := image.Ensure(ctx, image.Options{
@@ -32,11 +33,11 @@ func (p *preparer) pinnedImage(ctx context.Context) (image.Image, error) {
 	if err != nil {
 		return image.Image{}, err
 	}
-	pinned, err := pin(ctx, img, PinDir(p.Dirs.State, img.ID))
+	linked, err := linkImage(ctx, img, ImageDir(p.Dirs.State, img.ID))
 	if err != nil {
 		return image.Image{}, download.Explain(err, p.Dirs.State)
 	}
-	return pinned, nil
+	return linked, nil
 }
 
 func (p *preparer) configure(ctx context.Context, unpacked image.Image, script string, stdout, stderr io.Writer) error {
@@ -45,7 +46,7 @@ func (p *preparer) configure(ctx context.Context, unpacked image.Image, script s
 		return err
 	}
 	defer os.RemoveAll(filepath.Dir(shape.Initramfs))
-	return p.withScratchGuest(ctx, Plan{Shape: shape}, "", func(guest *link.Guest) error {
+	return p.withScratchGuest(ctx, Template{Shape: shape}, "", func(guest *link.Guest) error {
 		const path = "/run/bromure/configure"
 		if _, err := guest.Ask(ctx, wire.Request{Write: &wire.Write{Files: []wire.File{{Path: path, Content: []byte(script)}}}}); err != nil {
 			return err
@@ -59,13 +60,13 @@ func asRoot(args ...string) wire.Exec {
 }
 
 // withScratchGuest runs job in a VM that keeps nothing, with disk attached but not mounted.
-func (p *preparer) withScratchGuest(ctx context.Context, plan Plan, disk string, job func(*link.Guest) error) error {
-	dir, remove, err := p.scratch()
+func (p *preparer) withScratchGuest(ctx context.Context, template Template, disk string, job func(*link.Guest) error) error {
+	dir, remove, err := cache.Scratch(p.Dirs.Cache)
 	if err != nil {
 		return err
 	}
 	defer remove()
-	guest, err := plan.Start(ctx, vm.Spec{Dir: dir, Disk: disk})
+	guest, err := template.Start(ctx, vm.Spec{Dir: dir, Disk: disk})
 	if err != nil {
 		return fmt.Errorf("start a VM: %w", err)
 	}

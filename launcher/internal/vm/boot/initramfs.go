@@ -12,6 +12,7 @@ import (
 	"github.com/cavaliergopher/cpio"
 
 	"bromure/guest/wire"
+	"bromure/launcher/internal/cache"
 	"bromure/launcher/internal/disk/image"
 )
 
@@ -32,7 +33,7 @@ func (p *preparer) initramfs(ctx context.Context, img image.Image) (string, erro
 	if err != nil {
 		return "", err
 	}
-	dir, err := p.cached(ctx, "initramfs", identity+img.ID, func(dir string) error {
+	dir, err := p.cached(ctx, cache.Initramfs, identity+img.ID, func(dir string) error {
 		files, err := p.Program.Files(p.Arch)
 		if err != nil {
 			return err

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"bromure/guest/wire"
+	"bromure/launcher/internal/cache"
 	"bromure/launcher/internal/disk/sparse"
 	"bromure/launcher/internal/vm"
 )
@@ -25,7 +26,7 @@ func (p *preparer) savedVM(ctx context.Context, shape vm.Shape, emptyDisk string
 	}
 	// The initramfs is named for its image, so the paths of that image's files do not matter.
 	key := fmt.Sprint(p.hypervisor.Fingerprint(), shape.CPUs, shape.Memory, shape.Emulated, shape.Initramfs, shape.Variables, emptyDisk)
-	dir, err := p.cached(ctx, "saved", key, func(dir string) error {
+	dir, err := p.cached(ctx, cache.SavedVMs, key, func(dir string) error {
 		defer p.step("saving a booted VM")()
 		bounded, cancel := context.WithTimeoutCause(ctx, startLimit, errNoAnswer)
 		defer cancel()

@@ -76,16 +76,16 @@ func (p program) Files(string) ([]wire.File, error) {
 	return []wire.File{{Path: "/init", Content: p}}, nil
 }
 
-var prepare = sync.OnceValues(func() (boot.Plan, error) {
+var prepare = sync.OnceValues(func() (boot.Template, error) {
 	path := filepath.Join(dirs.State, "guest")
 	build := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", path, "./cmd/bromure-guest")
 	build.Dir, build.Env = moduleRoot, append(os.Environ(), "CGO_ENABLED=0", "GOOS=linux")
 	if output, err := build.CombinedOutput(); err != nil {
-		return boot.Plan{}, fmt.Errorf("%s: %w\n%s", build, err, output)
+		return boot.Template{}, fmt.Errorf("%s: %w\n%s", build, err, output)
 	}
 	content, err := os.ReadFile(path)
 	if err != nil {
-		return boot.Plan{}, err
+		return boot.Template{}, err
 	}
 	return boot.Prepare(context.Background(), boot.Options{
 		Dirs: dirs, Program: program(content), CPUs: cpus, Memory: memory, Accel: accel, Cold: true,

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"syscall"
 	"time"
 
 	"bromure/guest/wire"
@@ -120,9 +121,13 @@ type Refusal struct {
 	Reason string
 	// Status is 126 or 127 for a command that cannot run, and otherwise 0.
 	Status int
+	Fault  wire.Fault
 }
 
 func (r *Refusal) Error() string { return r.Reason }
+
+// Is lets a guest say that its disk is full, and claim no other kind of error.
+func (r *Refusal) Is(target error) bool { return r.Fault == wire.FaultFull && target == syscall.ENOSPC }
 
 // Ask sends a request that ends with its reply.
 func (g *Guest) Ask(ctx context.Context, request wire.Request) (wire.Reply, error) {
@@ -165,7 +170,7 @@ func (g *Guest) beginOn(ctx context.Context, session *wire.Session, request wire
 	case err != nil:
 		err = g.Explain(err)
 	case reply.Error != "":
-		refusal := &Refusal{Reason: reply.Error[:min(len(reply.Error), longestError)]}
+		refusal := &Refusal{Reason: reply.Error[:min(len(reply.Error), longestError)], Fault: reply.Fault}
 		if reply.Status == 126 || reply.Status == 127 {
 			refusal.Status = reply.Status
 		}

@@ -18,6 +18,7 @@ import (
 	"bromure/launcher/internal/vm"
 	"bromure/launcher/internal/vm/child"
 	"bromure/launcher/internal/vm/socket"
+	"bromure/launcher/trace"
 )
 
 var errClosed = errors.New("the VM was stopped")
@@ -83,7 +84,7 @@ func (m *machine) guard(ctx context.Context, steps func() error) error {
 	return m.Err()
 }
 
-func (m *machine) launch(program string, purpose purpose) error {
+func (m *machine) launch(ctx context.Context, program string, purpose purpose) error {
 	var line commandLine
 	defer line.close()
 	var ours [3]net.Conn
@@ -117,6 +118,7 @@ func (m *machine) launch(program string, purpose purpose) error {
 	var process *child.Tied
 	if err = line.err; err == nil {
 		cmd := exec.Command(program, line.args...)
+		trace.From(ctx).Printf("%s", cmd)
 		cmd.Dir, cmd.Env, cmd.ExtraFiles, cmd.Stderr = m.spec.Dir, []string{}, line.files, &m.complaints
 		process, err = child.StartTied(cmd)
 	}
@@ -127,7 +129,7 @@ func (m *machine) launch(program string, purpose purpose) error {
 	m.monitor = monitor
 	consoleRead := make(chan struct{})
 	go func() {
-		_, _ = io.Copy(&m.console, ours[0])
+		_, _ = io.Copy(io.MultiWriter(&m.console, trace.From(ctx).Lines("console")), ours[0])
 		close(consoleRead)
 	}()
 	go func() {

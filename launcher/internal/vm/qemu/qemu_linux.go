@@ -115,7 +115,7 @@ func (q QEMU) boot(ctx context.Context, spec vm.Spec, purpose purpose) (*machine
 				return err
 			}
 		}
-		if err := m.launch(q.Program, purpose); err != nil {
+		if err := m.launch(ctx, q.Program, purpose); err != nil {
 			return err
 		}
 		if err := m.monitor.Connect(); err != nil {

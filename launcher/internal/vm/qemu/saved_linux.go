@@ -71,7 +71,7 @@ func (q QEMU) Restore(ctx context.Context, spec vm.Spec, dir string) (vm.Machine
 				return m.startShare(ctx)
 			})
 		}
-		if err := m.launch(q.Program, restoring); err != nil {
+		if err := m.launch(ctx, q.Program, restoring); err != nil {
 			return err
 		}
 		if err := m.load(filepath.Join(dir, devicesFile), &memory); err != nil || spec.Share == nil {

@@ -17,6 +17,7 @@ import (
 
 	"bromure/guest/wire"
 	"bromure/launcher/internal/vm"
+	"bromure/launcher/trace"
 )
 
 var errClosed = errors.New("the VM was stopped")
@@ -43,7 +44,7 @@ func boot(ctx context.Context, framework framework, plan layout) (*machine, erro
 	m := &machine{}
 	m.life, m.end = context.WithCancelCause(context.Background())
 	stop := context.AfterFunc(ctx, func() { m.end(context.Cause(ctx)) })
-	running, err := m.launch(framework, plan)
+	running, err := m.launch(ctx, framework, plan)
 	if err == nil {
 		if err = m.connect(running); err != nil {
 			select {
@@ -67,7 +68,8 @@ func (m *machine) atEnd(cleanUp func()) {
 	})
 }
 
-func (m *machine) launch(framework framework, plan layout) (instance, error) {
+func (m *machine) launch(ctx context.Context, framework framework, plan layout) (instance, error) {
+	trace.From(ctx).Printf("Virtualization.framework %+v", plan)
 	// A pipe, since a guest could fill the disk with a log file. Nothing is ever
 	// typed, but the end of the input would keep the framework reading it.
 	output, consoleOut, outErr := os.Pipe()
@@ -89,7 +91,7 @@ func (m *machine) launch(framework framework, plan layout) (instance, error) {
 		closeConsole()
 		return nil, fmt.Errorf("the Mac did not start the VM: %w", err)
 	}
-	go m.readConsole(output)
+	go m.readConsole(io.TeeReader(output, trace.From(ctx).Lines("console")))
 	stopped := make(chan struct{})
 	go func() {
 		err := running.wait()

@@ -1,7 +1,7 @@
 package vz
 
 import (
-	"crypto/sha256"
+	"context"
 	_ "embed" // for the entitlements
 	"errors"
 	"fmt"
@@ -11,6 +11,8 @@ import (
 	"path/filepath"
 	"strings"
 	"syscall"
+
+	"bromure/launcher/internal/cache"
 )
 
 //go:embed entitlements.plist
@@ -51,26 +53,16 @@ func (s signer) sign(program string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	identity := sha256.Sum256(fmt.Append(nil, info.Size(), info.ModTime().UnixNano()))
-	place := sha256.Sum256([]byte(program))
-	copies := filepath.Join(s.cacheDir, "signed", fmt.Sprintf("%x", place[:8]))
-	cached := filepath.Join(copies, fmt.Sprintf("%x", identity[:8]), "bromure")
-	if entitled(cached) {
-		return cached, nil
-	}
-	if err := s.signCopy(program, program, info.Mode()); !errors.Is(err, errUnwritable) {
-		return program, err
-	}
-	older, _ := filepath.Glob(copies + "/*")
-	for _, dir := range older {
-		if dir != filepath.Dir(cached) {
-			_ = os.RemoveAll(dir)
+	copies, key := cache.Signed.Group(s.cacheDir, cache.Key(program)), cache.Key(info.Size(), info.ModTime().UnixNano())
+	if _, cached := copies.Get(key); !cached {
+		if err := s.signCopy(program, program, info.Mode()); !errors.Is(err, errUnwritable) {
+			return program, err
 		}
 	}
-	if err := os.MkdirAll(filepath.Dir(cached), 0o700); err != nil {
-		return "", err
-	}
-	return cached, s.signCopy(program, cached, 0o700)
+	dir, err := copies.Ensure(context.Background(), key, nil, func(dir string) error {
+		return s.signCopy(program, filepath.Join(dir, "bromure"), 0o700)
+	})
+	return filepath.Join(dir, "bromure"), err
 }
 
 var errUnwritable = errors.New("its folder cannot be written")

@@ -13,10 +13,9 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/fxamacker/cbor/v2"
-
 	"bromure/sync/internal/gitcmd"
 	"bromure/sync/internal/gitindex"
+	"bromure/sync/statefile"
 )
 
 // Parts are the entries of a git folder that a copy stands in for, sorted.
@@ -61,15 +60,16 @@ type IndexEdits struct {
 }
 
 const (
-	stateName    = "state"
-	stateVersion = 1
+	stateName = "state"
 	// Past these it is cheaper to start again.
 	mostPacks  = 50
 	mostStrays = 20_000
 )
 
+var stateFormat = statefile.Format{Version: 1}
+
 type state struct {
-	Version     int
+	statefile.Header
 	Fingerprint string
 	Files       int // in the object store, which tells an update that was cut short
 	Tips        []string
@@ -103,7 +103,7 @@ func Update(ctx context.Context, r Request) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	u.Version, u.Fingerprint = stateVersion, now
+	u.Fingerprint = now
 	return u.Result, u.save()
 }
 
@@ -115,7 +115,7 @@ func gitIn(gitDir string, env ...string) gitcmd.Git {
 var errStale = errors.New("the copy must be made anew")
 
 func (u *update) run() (err error) {
-	if u.Version != stateVersion {
+	if u.Version != stateFormat.Version {
 		if err := os.RemoveAll(u.Dir); err != nil {
 			return err
 		}
@@ -156,20 +156,14 @@ func (u *update) run() (err error) {
 
 // loadState takes a copy that it cannot understand for none.
 func loadState(dir string) (s state) {
-	data, _ := os.ReadFile(filepath.Join(dir, stateName))
-	mode, err := cbor.DecOptions{ByteStringToString: cbor.ByteStringToStringAllowed, MaxArrayElements: 1 << 30}.DecMode()
-	if err != nil || mode.Unmarshal(data, &s) != nil || s.Version != stateVersion {
+	if stateFormat.Read(filepath.Join(dir, stateName), &s) != nil {
 		return state{}
 	}
 	return s
 }
 
 func (u *update) save() error {
-	mode, err := cbor.EncOptions{String: cbor.StringToByteString, FieldName: cbor.FieldNameToTextString}.EncMode()
-	if err != nil {
-		return err
-	}
-	data, err := mode.Marshal(u.state)
+	data, err := stateFormat.Encode(&u.state)
 	if err != nil {
 		return err
 	}

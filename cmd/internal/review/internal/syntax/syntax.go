@@ -1,22 +1,14 @@
 // Package syntax finds the keywords, strings and comments in source code.
-//
-// It runs Chroma's engine on a packed copy of Chroma's lexer definitions (see
-// lexers.LICENSE). Importing Chroma's own lexers package would parse hundreds
-// of files during init, in every run of the program, review or not.
 package syntax
 
-//go:generate go test -run TestPackedLexersMatchChroma -update
-
 import (
-	"archive/zip"
-	_ "embed"
 	"path"
 	"strings"
-	"sync"
 	"time"
 	"unicode/utf8"
 
 	"github.com/alecthomas/chroma/v2"
+	"github.com/alecthomas/chroma/v2/lexers"
 )
 
 // A Class is a kind of token that has its own colour.
@@ -40,21 +32,6 @@ const (
 	longestLine = 2000
 	timeLimit   = 2 * time.Second
 )
-
-//go:embed lexers.zip
-var packed string
-
-var registry = sync.OnceValue(func() *chroma.LexerRegistry {
-	lexers := chroma.NewLexerRegistry()
-	archive, err := zip.NewReader(strings.NewReader(packed), int64(len(packed)))
-	if err != nil {
-		panic(err)
-	}
-	for _, file := range archive.File {
-		lexers.Register(chroma.MustNewXMLLexer(archive, file.Name))
-	}
-	return lexers
-})
 
 // Classify returns the class of each byte of each line, for the language that
 // the file's name or its first line implies. Lines keep their line endings. A
@@ -111,11 +88,11 @@ func keepOffsets(line string) string {
 func lexerFor(name, firstLine string) chroma.Lexer {
 	switch path.Base(name) {
 	case ".envrc":
-		return registry().Get("bash")
+		return lexers.GlobalLexerRegistry.Get("bash")
 	case "go.mod": // *.mod is claimed by unrelated languages
 		return nil
 	}
-	if lexer := registry().Match(name); lexer != nil {
+	if lexer := lexers.GlobalLexerRegistry.Match(name); lexer != nil {
 		return lexer
 	}
 	command, ok := strings.CutPrefix(firstLine[:min(len(firstLine), longestLine)], "#!")
@@ -126,9 +103,9 @@ func lexerFor(name, firstLine string) chroma.Lexer {
 		switch program := strings.TrimRight(path.Base(word), "0123456789."); {
 		case program == "env" || strings.HasPrefix(word, "-"):
 		case program == "node":
-			return registry().Get("javascript")
+			return lexers.GlobalLexerRegistry.Get("javascript")
 		default:
-			return registry().Get(program)
+			return lexers.GlobalLexerRegistry.Get(program)
 		}
 	}
 	return nil

@@ -3,8 +3,6 @@ package syntax
 import (
 	"strings"
 	"testing"
-
-	"github.com/alecthomas/chroma/v2"
 )
 
 func TestClassify(t *testing.T) {
@@ -42,13 +40,5 @@ func TestUnknownLanguagesAndHugeLinesStayPlain(t *testing.T) {
 	got := Classify("a.js", "", []string{strings.Repeat("if(a)b;", 1000), "return"})
 	if got[0] != nil || got[1][0] != Keyword {
 		t.Errorf("got %v", got)
-	}
-}
-
-func TestEveryPackedLexerRuns(t *testing.T) {
-	for _, lexer := range registry().Lexers {
-		if _, err := chroma.Tokenise(lexer, nil, "a = 1\n"); err != nil {
-			t.Errorf("%s: %v", lexer.Config().Name, err)
-		}
 	}
 }
