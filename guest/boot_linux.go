@@ -77,9 +77,9 @@ func (s *server) boot() error {
 		}
 		return startNetwork(s.connect)
 	})
-	go func() { _ = s.networkReady() }()
+	go func() { _ = s.networkReady() }() // each command reports the failure
 
-	if err := errors.Join(furnish(), s.serveBrowser()); err != nil {
+	if err := errors.Join(prepareSystem(), s.serveBrowser()); err != nil {
 		return err
 	}
 	return mountDisk(wire.BaseDisk, baseDir, os.Getenv(wire.EnvRootFS), unix.MS_RDONLY, "")
@@ -116,8 +116,8 @@ func loadModules(paths []string) error {
 	return nil
 }
 
-// furnish does the small jobs of an init system that programs count on.
-func furnish() error {
+// prepareSystem does the small jobs of an init system that programs count on.
+func prepareSystem() error {
 	for _, link := range [][2]string{
 		{"/proc/self/fd", "/dev/fd"},
 		{"/proc/self/fd/0", "/dev/stdin"},
@@ -140,7 +140,7 @@ func furnish() error {
 			return err
 		}
 	}
-	_ = os.Chmod("/dev/fuse", 0o666)
+	_ = os.Chmod("/dev/fuse", 0o666) // absent if the kernel has no FUSE
 	return errors.Join(
 		unix.Setrlimit(unix.RLIMIT_NOFILE, &unix.Rlimit{Cur: 1 << 16, Max: 1 << 20}),
 		os.Mkdir(runDir+"/lock", 0o755),

@@ -80,6 +80,6 @@ func isText(path string) bool {
 	}
 	defer file.Close()
 	start := make([]byte, 128)
-	n, _ := file.Read(start)
+	n, _ := file.Read(start) // an unreadable file is left to the shell
 	return !strings.Contains(string(start[:n]), "\x00")
 }

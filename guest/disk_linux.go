@@ -33,8 +33,8 @@ func freeze() (func(*wire.Stream), error) {
 	}
 	return func(stream *wire.Stream) {
 		defer disk.Close()
-		_, _ = io.Copy(io.Discard, stream)
-		_ = unix.IoctlSetInt(int(disk.Fd()), thawRequest, 0)
+		_, _ = io.Copy(io.Discard, stream)                   // however the stream ends, the disk thaws
+		_ = unix.IoctlSetInt(int(disk.Fd()), thawRequest, 0) // fails only if it is not frozen
 	}, nil
 }
 
@@ -62,7 +62,7 @@ func makeRoom() {
 	}
 	reserve := fmt.Sprintf("/sys/fs/ext4/vd%c/reserved_clusters", 'a'+wire.SandboxDisk)
 	const usual = 4096
-	_ = os.WriteFile(reserve, []byte(strconv.FormatUint(min(space.Bfree, usual)/2, 10)), 0)
+	_ = os.WriteFile(reserve, []byte(strconv.FormatUint(min(space.Bfree, usual)/2, 10)), 0) // without room, the start reports a full disk
 }
 
 // update takes the host's edits into the project.

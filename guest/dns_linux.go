@@ -67,7 +67,7 @@ func (t *nameTable) ServeDNS(w dns.ResponseWriter, query *dns.Msg) {
 			})
 		}
 	}
-	_ = w.WriteMsg(answer)
+	_ = w.WriteMsg(answer) // the client asks again
 }
 
 func serveDNS(names *nameTable) error {
@@ -81,7 +81,7 @@ func serveDNS(names *nameTable) error {
 		return err
 	}
 	for _, server := range []*dns.Server{{PacketConn: packets, Handler: names}, {Listener: streams, Handler: names}} {
-		go func() { _ = server.ActivateAndServe() }()
+		go func() { _ = server.ActivateAndServe() }() // it serves until the VM ends
 	}
 	return nil
 }

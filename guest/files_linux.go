@@ -63,7 +63,7 @@ func writeFile(file wire.File, owner wire.User) error {
 		err = unix.Rename(draft, file.Path)
 	}
 	if err != nil {
-		_ = unix.Unlink(draft)
+		_ = unix.Unlink(draft) // it may not have been made
 	}
 	return err
 }

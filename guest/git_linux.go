@@ -60,7 +60,7 @@ func readRegular(path string) []byte {
 	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
 		return nil
 	}
-	content, _ := os.ReadFile(path)
+	content, _ := os.ReadFile(path) // what cannot be read counts as empty
 	return content
 }
 
@@ -90,7 +90,7 @@ func (box *sandbox) surveyGit() (refsTouched bool, worktrees []wire.Worktree) {
 		if i == 0 {
 			top += "/.git"
 		}
-		_ = filepath.WalkDir(top, func(name string, entry fs.DirEntry, err error) error {
+		_ = filepath.WalkDir(top, func(name string, entry fs.DirEntry, err error) error { // the callback returns no failure
 			if err != nil {
 				return nil
 			}
@@ -124,7 +124,8 @@ func (box *sandbox) worktreeOf(gitDir string) (wire.Worktree, bool) {
 		w.Path = cmp.Or(box.findMoved(gitDir), w.Path)
 	}
 	root, _, inRoot := box.locate(w.Path)
-	if !filepath.IsAbs(w.Path) || inRoot && root == 0 && box.mirrored(gitDir) {
+	mirrored := inRoot && root == 0 && box.mirrored(gitDir)
+	if !filepath.IsAbs(w.Path) || mirrored {
 		return w, false
 	}
 	if w.View = w.Path; !inRoot {
@@ -143,7 +144,7 @@ func (box *sandbox) worktreeOf(gitDir string) (wire.Worktree, bool) {
 // findMoved looks for a worktree that was moved without telling git.
 func (box *sandbox) findMoved(gitDir string) (found string) {
 	for upper, place := range map[string]string{rootStorage(0) + "/upper": box.setup.Roots[0].Path, systemStorage + "/upper": ""} {
-		_ = filepath.WalkDir(upper, func(name string, entry fs.DirEntry, err error) error {
+		_ = filepath.WalkDir(upper, func(name string, entry fs.DirEntry, err error) error { // the callback returns no failure
 			switch path := place + strings.TrimPrefix(name, upper); {
 			case err != nil:
 			case entry.IsDir() && (entry.Name() == ".git" || entry.Name() == "node_modules"):
@@ -202,7 +203,7 @@ func (g gitReader) exclude() (was, now string) {
 	if root, below, found := g.box.locate(file); !found || !exists(filepath.Join(rootStorage(root), "upper", below)) {
 		return "", ""
 	}
-	_ = g.box.inShare(file, func(path string) error {
+	_ = g.box.inShare(file, func(path string) error { // outside the share it had no earlier content
 		was = string(readRegular(path))
 		return nil
 	})

@@ -1,6 +1,7 @@
 package guest
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -38,12 +39,8 @@ func runHelper() int {
 // ServeFiles answers the jobs that arrive on conn, until it ends.
 func ServeFiles(conn io.ReadWriteCloser) error {
 	session, err := wire.Server(conn)
-	for err == nil {
-		stream, ended := session.Accept()
-		if ended != nil {
-			break
-		}
-		go answerJob(stream)
+	if err == nil {
+		serve(session, answerJob)
 	}
 	return err
 }
@@ -54,30 +51,34 @@ func answerJob(stream *wire.Stream) {
 	if err != nil {
 		return
 	}
-	entries, carryOn, err := doJob(job, stream)
+	entries, afterReply, err := doJob(job, stream)
 	result := wire.Result{Entries: entries}
 	if err != nil {
 		result = wire.Result{Error: err.Error(), Fault: faultOf(err)}
 	}
-	_ = wire.WriteMessage(stream, result)
-	if carryOn != nil {
-		carryOn()
+	_ = wire.WriteMessage(stream, result) // fails only if the host has gone
+	if afterReply != nil {
+		afterReply()
 	}
 }
 
-func doJob(job wire.Job, stream *wire.Stream) (entries []wire.Entry, carryOn func(), err error) {
+func doJob(job wire.Job, stream *wire.Stream) (entries []wire.Entry, afterReply func(), err error) {
 	subject := job.Path
+	changesMachine := slices.Contains([]wire.Op{wire.OpMount, wire.OpUnmount, wire.OpFreeze, wire.OpThaw}, job.Op)
+	if changesMachine && !isHelper() {
+		return nil, nil, errors.New("this is not a sandbox")
+	}
 	switch job.Op {
 	case wire.OpStat:
 	case wire.OpList:
 		entries, err = listFolder(job.Path, job.Depth)
 		return entries, nil, err
 	case wire.OpRead:
-		carryOn, err = startReading(job.Path, stream)
-		return nil, carryOn, err
+		afterReply, err = startReading(job.Path, stream)
+		return nil, afterReply, err
 	case wire.OpWatch:
-		carryOn, err = startWatching(job, stream)
-		return nil, carryOn, err
+		afterReply, err = startWatching(job, stream)
+		return nil, afterReply, err
 	case wire.OpDial:
 		conn, err := dialLoopback(job.Port)
 		if err != nil {
@@ -97,11 +98,9 @@ func doJob(job wire.Job, stream *wire.Stream) (entries []wire.Entry, carryOn fun
 	case wire.OpMount:
 		return nil, nil, mountReadOnly(job.Path, job.To)
 	case wire.OpUnmount:
-		if err = inSandbox(); err == nil {
-			err = unix.Unmount(job.Path, unix.MNT_DETACH)
-		}
+		err = unix.Unmount(job.Path, unix.MNT_DETACH)
 	case wire.OpFreeze:
-		return nil, nil, freezeOthers()
+		return nil, nil, kill(-1, unix.SIGSTOP)
 	case wire.OpThaw:
 		return nil, nil, thawOthers()
 	default:
@@ -140,7 +139,7 @@ func newDescriber() describer {
 
 func accountNames(path string) map[string]string {
 	names := map[string]string{}
-	content, _ := os.ReadFile(path)
+	content, _ := os.ReadFile(path) // without it, accounts go by their numbers
 	for line := range strings.Lines(string(content)) {
 		if fields := strings.Split(line, ":"); len(fields) > 2 {
 			names[fields[2]] = fields[0]
@@ -159,10 +158,7 @@ func (d describer) describe(path string) (wire.Entry, error) {
 	}
 	name := func(names map[string]string, id uint32) string {
 		number := strconv.Itoa(int(id))
-		if known, found := names[number]; found {
-			return known
-		}
-		return number
+		return cmp.Or(names[number], number)
 	}
 	owner := info.Sys().(*syscall.Stat_t)
 	entry := wire.Entry{
@@ -170,7 +166,7 @@ func (d describer) describe(path string) (wire.Entry, error) {
 		Owner: name(d.users, owner.Uid), Group: name(d.groups, owner.Gid),
 	}
 	if info.Mode()&fs.ModeSymlink != 0 {
-		entry.Target, _ = os.Readlink(path)
+		entry.Target, _ = os.Readlink(path) // it may have just been removed
 		entry.ToFolder = needFolder(path) == nil
 	}
 	return entry, nil
@@ -235,7 +231,7 @@ func startReading(path string, stream io.Writer) (send func(), err error) {
 		for {
 			n, err := file.Read(buffer)
 			if errors.Is(err, io.EOF) {
-				_ = frames.Write(wire.Frame{Kind: wire.FrameExit, Data: []byte{0}})
+				_ = frames.Write(wire.Frame{Kind: wire.FrameExit, Data: []byte{0}}) // fails only if the host has gone
 			}
 			if err != nil || frames.Write(wire.Frame{Kind: wire.FrameStdout, Data: buffer[:n]}) != nil {
 				return
@@ -306,38 +302,14 @@ func move(from, to string) error {
 }
 
 func mountReadOnly(from, to string) error {
-	if err := inSandbox(); err != nil {
-		return err
-	}
 	if err := unix.Mount(from, to, "", unix.MS_BIND, ""); err != nil {
 		return err
 	}
 	return unix.Mount("", to, "", unix.MS_BIND|unix.MS_REMOUNT|unix.MS_RDONLY, "")
 }
 
-// inSandbox guards the jobs that change the whole machine.
-func inSandbox() error {
-	if !isHelper() {
-		return errors.New("this is not a sandbox")
-	}
-	return nil
-}
-
-func freezeOthers() error {
-	if err := inSandbox(); err != nil {
-		return err
-	}
-	if err := unix.Kill(-1, unix.SIGSTOP); !errors.Is(err, unix.ESRCH) {
-		return err
-	}
-	return nil
-}
-
 // thawOthers goes from young to old, so that no shell sees its job stopped.
 func thawOthers() error {
-	if err := inSandbox(); err != nil {
-		return err
-	}
 	entries, err := os.ReadDir("/proc")
 	var pids []int
 	for _, entry := range entries {
@@ -347,7 +319,7 @@ func thawOthers() error {
 	}
 	slices.Sort(pids)
 	for _, pid := range slices.Backward(pids) {
-		_ = unix.Kill(pid, unix.SIGCONT)
+		_ = unix.Kill(pid, unix.SIGCONT) // it may have ended
 	}
 	return err
 }

@@ -9,7 +9,7 @@ import (
 	"bromure/guest/wire"
 )
 
-// hold plays wire.HoldCommand.
+// hold plays wire.HoldCommand. Its stream fails only if the host has gone.
 func (s *server) hold(id uint32) func(*wire.Stream) {
 	released := make(chan struct{}, 1)
 	s.mu.Lock()

@@ -50,7 +50,7 @@ func reseed(seed []byte) error {
 func identityFiles(setup wire.Setup) []wire.File {
 	user := setup.User
 	var machineID [16]byte
-	_, _ = unix.Getrandom(machineID[:], 0)
+	_, _ = unix.Getrandom(machineID[:], 0) // after reseed it cannot fail
 	whole := func(path, content string) wire.File {
 		return wire.File{Path: path, Content: []byte(content), Root: true}
 	}

@@ -50,6 +50,7 @@ func dialVsock(port uint32) (*os.File, error) {
 
 func openSerialPort(name string) (*os.File, error) {
 	var port *os.File
+	// A port that is not ready fails these reads and the poll, and is tried again.
 	err := await(func() error {
 		labels, _ := filepath.Glob("/sys/class/virtio-ports/*/name")
 		for _, label := range labels {

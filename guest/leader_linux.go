@@ -25,6 +25,7 @@ type leaderReport struct {
 }
 
 // leadSession runs the command in the terminal's foreground, and returns its status.
+// A report fails only if PID 1 no longer listens.
 func leadSession(path string, args []string) int {
 	syscall.CloseOnExec(leaderFD)
 	reports := os.NewFile(leaderFD, "reports")

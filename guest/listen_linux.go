@@ -16,14 +16,20 @@ func (s *server) listen(request wire.Listen) error {
 	if err != nil {
 		return err
 	}
-	go s.relayFrom(listener, request.To)
+	relay := func(conn *net.TCPConn) {
+		if stream, err := s.connect(request.To.Name, request.To.Port); err == nil {
+			wire.Join(conn, stream)
+		}
+	}
+	go acceptAll(listener, relay)
 	if listener, err := net.ListenTCP("tcp6", &net.TCPAddr{IP: net.IPv6loopback, Port: int(request.Port)}); err == nil {
-		go s.relayFrom(listener, request.To)
+		go acceptAll(listener, relay)
 	}
 	return nil
 }
 
-func (s *server) relayFrom(listener *net.TCPListener, to wire.Connect) {
+// acceptAll handles each connection in a goroutine of its own, and then closes it.
+func acceptAll(listener *net.TCPListener, handle func(*net.TCPConn)) {
 	for {
 		conn, err := listener.AcceptTCP()
 		if err != nil {
@@ -32,9 +38,7 @@ func (s *server) relayFrom(listener *net.TCPListener, to wire.Connect) {
 		}
 		go func() {
 			defer conn.Close()
-			if stream, err := s.connect(to.Name, to.Port); err == nil {
-				wire.Join(conn, stream)
-			}
+			handle(conn)
 		}()
 	}
 }

@@ -30,7 +30,14 @@ func (box *sandbox) lowerLayer(share wire.Share, i int) (string, error) {
 		return copied, nil
 	}
 	// A rescue only reads, which works over any share.
-	if box.setup.Rescue || !share.Copy && (!share.Foreign || box.tryCopyUp(share, shared) == nil) {
+	if box.setup.Rescue {
+		return shared, nil
+	}
+	usable := !share.Copy
+	if usable && share.Foreign {
+		usable = box.tryCopyUp(share, shared) == nil
+	}
+	if usable {
 		return shared, nil
 	}
 	err := copyLower(shared, copied, box.setup.User)
@@ -81,7 +88,7 @@ func (box *sandbox) tryCopyUp(share wire.Share, lower string) error {
 	if err := (mountSpec{"tmpfs", trialDir, "tmpfs", 0, "mode=0755"}).mount(); err != nil {
 		return err
 	}
-	defer func() { _ = unix.Unmount(trialDir, unix.MNT_DETACH) }()
+	defer func() { _ = unix.Unmount(trialDir, unix.MNT_DETACH) }() // if it stays, it only takes memory
 	if err := box.asMounter(share, func() error { return mountOverlay(lower, trialDir, merged, &box.setup.User) }); err != nil {
 		return err
 	}

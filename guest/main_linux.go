@@ -1,6 +1,7 @@
 package guest
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -28,7 +29,7 @@ func Main() {
 	fmt.Fprintln(os.Stderr, "bromure-guest:", err)
 	unix.Sync()
 	// The hypervisor turns a restart into the end of the VM.
-	_ = unix.Reboot(unix.LINUX_REBOOT_CMD_RESTART)
+	_ = unix.Reboot(unix.LINUX_REBOOT_CMD_RESTART) // if it fails, the exit of PID 1 ends the VM
 	os.Exit(1)
 }
 
@@ -56,7 +57,7 @@ func serveHost() error {
 	if _, err := io.WriteString(controlLane, wire.Greeting); err != nil {
 		return err
 	}
-	go s.serve(s.bulk)
-	s.serve(control)
-	return fmt.Errorf("the host hung up")
+	go serve(s.bulk, s.answer)
+	serve(control, s.answer)
+	return errors.New("the host hung up")
 }

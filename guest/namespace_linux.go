@@ -76,7 +76,7 @@ func (space *namespace) attach(source, target string, owner wire.User) error {
 		}
 		// The image keeps this one folder private, and a project may lie below it.
 		if strings.HasPrefix(target, "/root/") && owner.Home != "/root" {
-			_ = os.Chmod("/root", 0o711)
+			_ = os.Chmod("/root", 0o711) // if it fails, the command reports its folder
 		}
 		return unix.MoveMount(tree, "", unix.AT_FDCWD, target, unix.MOVE_MOUNT_F_EMPTY_PATH|unix.MOVE_MOUNT_T_SYMLINKS)
 	})

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
-	"time"
 
 	"github.com/google/nftables"
 	"github.com/google/nftables/expr"
@@ -41,16 +40,7 @@ func startNetwork(connect connector) error {
 	if err != nil {
 		return err
 	}
-	go func() {
-		for {
-			conn, err := listener.AcceptTCP()
-			if err != nil {
-				time.Sleep(10 * time.Millisecond) // out of descriptors, for now
-				continue
-			}
-			go relayConnection(conn, names, connect)
-		}
-	}()
+	go acceptAll(listener, func(conn *net.TCPConn) { relayConnection(conn, names, connect) })
 	return nil
 }
 
@@ -100,7 +90,6 @@ func redirectTCP() error {
 }
 
 func relayConnection(conn *net.TCPConn, names *nameTable, connect connector) {
-	defer conn.Close()
 	destination, err := originalDestination(conn)
 	if err != nil {
 		return
@@ -117,7 +106,7 @@ func originalDestination(conn *net.TCPConn) (destination netip.AddrPort, err err
 	if err != nil {
 		return destination, err
 	}
-	_ = raw.Control(func(fd uintptr) {
+	_ = raw.Control(func(fd uintptr) { // fails only on a closed connection
 		// Any call that fetches 16 bytes will do for a sockaddr_in.
 		var option *unix.IPv6Mreq
 		if option, err = unix.GetsockoptIPv6Mreq(int(fd), unix.SOL_IP, unix.SO_ORIGINAL_DST); err == nil {

@@ -108,10 +108,10 @@ func openTerminal(user wire.User) (ours, theirs *os.File, err error) {
 	}
 	if modes, err := unix.IoctlGetTermios(fd, unix.TCGETS); err == nil {
 		modes.Iflag |= unix.IUTF8
-		_ = unix.IoctlSetTermios(fd, unix.TCSETS, modes)
+		_ = unix.IoctlSetTermios(fd, unix.TCSETS, modes) // without it, only erasing a wide character suffers
 	}
-	_ = theirs.Chown(int(user.UID), -1)
-	_ = unix.SetNonblock(fd, true)
+	_ = theirs.Chown(int(user.UID), -1) // the command has it open whoever owns it
+	_ = unix.SetNonblock(fd, true)      // fails only for a bad descriptor
 	return os.NewFile(uintptr(fd), "terminal"), theirs, nil
 }
 
@@ -155,7 +155,8 @@ func (p *process) awaitLeader() error {
 	return nil
 }
 
-// relay connects the process to the host until it has ended.
+// relay connects the process to the host until it has ended. A stream that
+// fails has lost its other end, so there is nobody to tell.
 func (p *process) relay(stream *wire.Stream) {
 	defer p.close()
 	frames := wire.NewFrameWriter(stream)
@@ -182,7 +183,7 @@ func (p *process) relay(stream *wire.Stream) {
 }
 
 // forward sends output until its end or, once the deadline says that the
-// command has ended, until nothing more is waiting.
+// command has ended, until nothing more is waiting. A failed read gives nothing, and so is the end.
 func forward(frames *wire.FrameWriter, kind wire.FrameKind, from *os.File) {
 	buffer := make([]byte, wire.MaxFrame)
 	send := func(n int) bool {
@@ -213,7 +214,7 @@ func (p *process) forwardStops(frames *wire.FrameWriter) {
 		}
 		// What it printed on its way out should be on the screen first.
 		time.Sleep(50 * time.Millisecond)
-		_ = frames.Write(wire.Frame{Kind: wire.FrameSuspended})
+		_ = frames.Write(wire.Frame{Kind: wire.FrameSuspended}) // fails only if the host has gone
 	}
 }
 
@@ -221,7 +222,12 @@ func (p *process) signal(number int) error {
 	if p.released != nil {
 		return p.release()
 	}
-	if err := unix.Kill(-p.group, unix.Signal(number)); !errors.Is(err, unix.ESRCH) {
+	return kill(-p.group, unix.Signal(number))
+}
+
+// kill does not mind if there is no such process.
+func kill(pid int, signal unix.Signal) error {
+	if err := unix.Kill(pid, signal); !errors.Is(err, unix.ESRCH) {
 		return err
 	}
 	return nil
@@ -233,7 +239,7 @@ func (p *process) resize(size wire.Size) error {
 		return err
 	}
 	window := unix.Winsize{Row: size.Rows, Col: size.Columns, Xpixel: size.Width, Ypixel: size.Height}
-	_ = raw.Control(func(fd uintptr) { err = unix.IoctlSetWinsize(int(fd), unix.TIOCSWINSZ, &window) })
+	_ = raw.Control(func(fd uintptr) { err = unix.IoctlSetWinsize(int(fd), unix.TIOCSWINSZ, &window) }) // on a closed terminal there is nothing to resize
 	return err
 }
 

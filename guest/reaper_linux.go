@@ -79,7 +79,7 @@ func (r *reaper) spawn(start func() (int, error)) (pid int, exited <-chan int, e
 // endAll kills every process but PID 1.
 func (r *reaper) endAll() {
 	for deadline := time.Now().Add(endWait); r.collect() && time.Now().Before(deadline); {
-		_ = unix.Kill(-1, unix.SIGKILL)
+		_ = unix.Kill(-1, unix.SIGKILL) // they may all have ended
 		time.Sleep(time.Millisecond)
 	}
 }

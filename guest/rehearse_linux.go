@@ -20,7 +20,8 @@ import (
 )
 
 // prepareForSaving finishes the boot, and pays once for what would otherwise be
-// done for the first time in every restored VM.
+// done for the first time in every restored VM. The warm-ups in this file drop
+// their errors, since a failure only makes a start slower.
 func (s *server) prepareForSaving() error {
 	if err := s.networkReady(); err != nil {
 		return err

@@ -77,7 +77,7 @@ func (box *sandbox) mountShare() error {
 	}
 	// Looking in sysfs first keeps failed mounts out of the kernel's log.
 	if err := await(func() error {
-		if devices, _ := os.ReadDir("/sys/fs/virtiofs"); len(devices) == 0 {
+		if devices, _ := os.ReadDir("/sys/fs/virtiofs"); len(devices) == 0 { // absent until the device is there
 			return errors.New("the project's share did not appear")
 		}
 		return nil
@@ -101,7 +101,7 @@ func (box *sandbox) mountStorage() error {
 	}
 	go func() {
 		for range time.Tick(syncInterval) {
-			_ = unix.Syncfs(disk)
+			_ = unix.Syncfs(disk) // the host's own flush comes before anything is stored
 		}
 	}()
 	return nil

@@ -26,13 +26,14 @@ func newServer() *server {
 	return &server{reaper: startReaper(), processes: map[uint32]*process{}}
 }
 
-func (s *server) serve(session *wire.Session) {
+// serve answers each stream of a session in a goroutine of its own, until the session ends.
+func serve(session *wire.Session, answer func(*wire.Stream)) {
 	for {
 		stream, err := session.Accept()
 		if err != nil {
 			return
 		}
-		go s.answer(stream)
+		go answer(stream)
 	}
 }
 
@@ -42,7 +43,7 @@ func (s *server) answer(stream *wire.Stream) {
 	if err != nil {
 		return
 	}
-	reply, carryOn, err := s.dispatch(request)
+	reply, afterReply, err := s.dispatch(request)
 	if err != nil {
 		reply.Error = err.Error()
 		if unrunnable, ok := errors.AsType[*commandError](err); ok {
@@ -54,15 +55,15 @@ func (s *server) answer(stream *wire.Stream) {
 			reply.Fault = wire.FaultFull
 		}
 	}
-	_ = wire.WriteMessage(stream, reply)
-	if carryOn != nil {
-		carryOn(stream)
+	_ = wire.WriteMessage(stream, reply) // fails only if the host has gone
+	if afterReply != nil {
+		afterReply(stream)
 	}
 }
 
 // dispatch carries out a request. Where the stream has more to carry after the
-// reply, carryOn does that.
-func (s *server) dispatch(request wire.Request) (reply wire.Reply, carryOn func(*wire.Stream), err error) {
+// reply, afterReply does that.
+func (s *server) dispatch(request wire.Request) (reply wire.Reply, afterReply func(*wire.Stream), err error) {
 	switch {
 	case request.Setup != nil:
 		return reply, nil, s.setUp(*request.Setup)
@@ -93,15 +94,15 @@ func (s *server) dispatch(request wire.Request) (reply wire.Reply, carryOn func(
 	case box == nil:
 		err = errors.New("the guest is not set up")
 	case request.Exec != nil:
-		carryOn, err = s.exec(box, *request.Exec, &reply)
+		afterReply, err = s.exec(box, *request.Exec, &reply)
 	case request.Write != nil:
 		err = box.write(request.Write.Files)
 	case request.Read != nil:
 		reply, err = box.read(*request.Read)
 	case request.Update != nil:
-		carryOn = box.update
+		afterReply = box.update
 	case request.Freeze != nil:
-		carryOn, err = freeze()
+		afterReply, err = freeze()
 	case request.Listen != nil:
 		err = s.listen(*request.Listen)
 	case request.Seal != nil:
@@ -113,11 +114,11 @@ func (s *server) dispatch(request wire.Request) (reply wire.Reply, carryOn func(
 		}
 		reply.RefsTouched, reply.Worktrees = box.surveyGit()
 		worktrees := reply.Worktrees
-		carryOn = func(stream *wire.Stream) { box.export(stream, worktrees) }
+		afterReply = func(stream *wire.Stream) { box.export(stream, worktrees) }
 	default:
 		err = errors.New("unknown request")
 	}
-	return reply, carryOn, err
+	return reply, afterReply, err
 }
 
 func (s *server) setUp(setup wire.Setup) error {

@@ -12,29 +12,21 @@ import (
 // Before a save that only costs another boot; in a run it would end the command.
 func settleKernel() {
 	for _, address := range []string{"127.0.0.1:0", "[::1]:0"} {
-		exchangeDatagrams(address)
-		exchangeSegments(address)
+		if server, err := net.ListenPacket("udp", address); err == nil {
+			probeOpenAndClosed(server.LocalAddr(), server)
+		}
+		if server, err := net.Listen("tcp", address); err == nil {
+			probeOpenAndClosed(server.Addr(), server)
+		}
 	}
 	time.Sleep(100 * time.Millisecond) // a worker thread does the rewriting
 }
 
-func exchangeDatagrams(address string) {
-	if server, err := net.ListenPacket("udp", address); err == nil {
-		knockOpenAndClosed(server.LocalAddr(), server)
-	}
-}
-
-func exchangeSegments(address string) {
-	if server, err := net.Listen("tcp", address); err == nil {
-		knockOpenAndClosed(server.Addr(), server)
-	}
-}
-
-func knockOpenAndClosed(address net.Addr, server io.Closer) {
+func probeOpenAndClosed(address net.Addr, server io.Closer) {
 	for range 2 {
 		client, err := net.Dial(address.Network(), address.String())
 		if err == nil {
-			_, _ = io.WriteString(client, "x")
+			_, _ = io.WriteString(client, "x") // sending is all that matters
 			// By then the server has reset a connection, which so leaves no socket behind.
 			defer client.Close()
 		}

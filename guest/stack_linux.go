@@ -102,7 +102,7 @@ func (box *sandbox) attachStores() error {
 // attachContainerStorage puts Podman's folder straight on the disk, if a layer
 // has Podman, because its overlays cannot lie on the root's.
 func (box *sandbox) attachContainerStorage() error {
-	if systemLower() == baseDir || absent(inImage("/usr/bin/podman")) == nil {
+	if systemLower() == baseDir || !exists(inImage("/usr/bin/podman")) {
 		return nil
 	}
 	const storage = diskDir + "/containers"

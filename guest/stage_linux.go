@@ -21,6 +21,7 @@ const stageDir = "/stage"
 var errNotStageable = errors.New("the path does not lie in plain folders of the root")
 
 // stage prepares the layer, and returns the files that could not go in it.
+// A folder that cannot be staged is made later, through the overlay.
 func stage(setup wire.Setup, files []wire.File) (rest []wire.File, err error) {
 	if err := os.Mkdir(stageDir, 0o755); err != nil {
 		return nil, err
@@ -52,7 +53,8 @@ func stageFolder(dir string, owner wire.User) error {
 		return err
 	}
 	like := unix.Stat_t{Mode: unix.S_IFDIR | 0o755, Uid: owner.UID, Gid: owner.GID}
-	if _ = unix.Lstat(inImage(dir), &like); like.Mode&unix.S_IFMT != unix.S_IFDIR {
+	_ = unix.Lstat(inImage(dir), &like) // a new folder keeps the defaults
+	if like.Mode&unix.S_IFMT != unix.S_IFDIR {
 		return errNotStageable
 	}
 	return errors.Join(
@@ -65,7 +67,10 @@ func stageFolder(dir string, owner wire.User) error {
 func stageFile(file wire.File, owner wire.User) error {
 	staged := stageDir + file.Path
 	if file.Remove {
-		return errors.Join(os.RemoveAll(staged), absent(inImage(file.Path)))
+		if err := os.RemoveAll(staged); err != nil || exists(inImage(file.Path)) {
+			return errNotStageable
+		}
+		return nil
 	}
 	if err := stageFolder(filepath.Dir(file.Path), owner); err != nil {
 		return err
@@ -83,13 +88,6 @@ func stageFile(file wire.File, owner wire.User) error {
 		}
 	}
 	return createFile(staged, content, like)
-}
-
-func absent(path string) error {
-	if exists(path) {
-		return errNotStageable
-	}
-	return nil
 }
 
 func exists(path string) bool {

@@ -17,6 +17,7 @@ const heldLooks = 100
 
 // trimCaches keeps the kernel from remembering more of the share's files than
 // its server can afford. It drops names alone; other files' content stays cached.
+// A trim that fails is tried again when the count has grown.
 func trimCaches(share wire.Share) {
 	if share.MostCached == 0 {
 		return
@@ -51,7 +52,7 @@ func (p *trimPolicy) due(cached int) bool {
 }
 
 func cachedSharedFiles() int {
-	// The count comes first, and then its share on each memory node.
+	// The count comes first, and then its share on each memory node. Unreadable, it is zero.
 	text, _ := os.ReadFile("/sys/kernel/slab/fuse_inode/objects")
 	first, _, _ := strings.Cut(strings.TrimSpace(string(text)), " ")
 	count, _ := strconv.Atoi(first)

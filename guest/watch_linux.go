@@ -39,7 +39,7 @@ func startWatching(job wire.Job, stream *wire.Stream) (send func(), err error) {
 	return func() {
 		defer events.Close()
 		go func() {
-			_, _ = io.Copy(io.Discard, stream)
+			_, _ = io.Copy(io.Discard, stream) // however the stream ends, the watch does
 			events.Close()
 		}()
 		w.report(events, stream)
@@ -79,7 +79,7 @@ func (w *watcher) report(events io.Reader, to io.Writer) {
 			}
 			change := wire.Change{Name: filepath.Join(w.folders[watch], name), Kind: changeKind(mask)}
 			if w.Recursive && change.Kind == wire.Created && mask&unix.IN_ISDIR != 0 {
-				_ = w.add(change.Name)
+				_ = w.add(change.Name) // the folder may be gone again
 			}
 			if wire.WriteMessage(to, change) != nil {
 				return

@@ -62,7 +62,7 @@ func withKeyHelper(c Choices, route Route) Route {
 	if command == nil {
 		return route
 	}
-	milliseconds, _ := strconv.Atoi(c.Variable("CLAUDE_CODE_API_KEY_HELPER_TTL_MS"))
+	milliseconds, _ := strconv.Atoi(c.Variable("CLAUDE_CODE_API_KEY_HELPER_TTL_MS")) // unset or malformed, the default applies
 	helper := Login{
 		Kind: Key, Title: "key of your apiKeyHelper", Endpoints: route.Logins[0].Endpoints,
 		Issuer: &Issuer{Kind: Helper, Command: command, Lifetime: time.Duration(milliseconds) * time.Millisecond},

@@ -57,9 +57,7 @@ func defined(name string, d config.Definition) Profile {
 		// Nothing says which of the host's own are this project's.
 		p.Conversations.Folders = append(p.Conversations.Folders, ConversationFolder{Kind: Transcripts, Dir: dir, Files: []string{"**"}, Private: true})
 	}
-	if d.API != "" {
-		p.BaseURL.Default = d.API
-	}
+	p.BaseURL.Default = d.API
 	if d.Key != "" {
 		p.Logins = []Login{{Kind: Key, Title: "API key", Variable: d.Key, Setup: Setup{Env: []string{d.Key + "={key}"}}}}
 	}

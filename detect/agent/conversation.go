@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
@@ -115,11 +116,9 @@ func PlaceFields(cwd, main string) *strings.Replacer {
 	var quoted strings.Builder
 	encoder := json.NewEncoder(&quoted)
 	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(cwd)
+	_ = encoder.Encode(cwd) // a string always encodes
 	slug := strings.Join(strings.FieldsFunc(dashed(strings.ToLower(path.Base(cwd))), func(r rune) bool { return r == '-' }), "-")
-	if slug == "" {
-		slug = "project"
-	}
+	slug = cmp.Or(slug, "project")
 	return strings.NewReplacer(
 		"{cwd_dashed}", dashed(cwd), "{main_dashed}", dashed(main), "{cwd_slug}", slug,
 		"{cwd_json}", strings.TrimSpace(quoted.String()), "{cwd_sha256}", fmt.Sprintf("%x", sha256.Sum256([]byte(cwd))),

@@ -31,7 +31,8 @@ func (p Profile) Installed(pathList, project string) (Installed, bool) {
 			continue
 		}
 		target, err := filepath.EvalSymlinks(program)
-		if err != nil || project != "" && strings.HasPrefix(strings.ToLower(target), strings.ToLower(project)+"/") {
+		inProject := project != "" && strings.HasPrefix(strings.ToLower(target), strings.ToLower(project)+"/")
+		if err != nil || inProject {
 			continue
 		}
 		return Installed{Program: program, Version: p.versionAt(target)}, true

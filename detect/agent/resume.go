@@ -49,8 +49,8 @@ func codexResume() Resume {
 	}
 }
 
-// carryOn is the prompt for a run that cannot do without one.
-const carryOn = "Continue where you left off."
+// continuePrompt is the prompt for a run that cannot do without one.
+const continuePrompt = "Continue where you left off."
 
 // Again turns the arguments that began a conversation into ones that continue
 // it. The first prompt has had its answer, so prompt, which may be empty, takes its place.
@@ -60,7 +60,7 @@ func (r Resume) Again(c CommandLine, args []string, prompt string) []string {
 	}
 	batch, flags, _ := r.split(args)
 	if prompt == "" && (batch != nil || HasFlag(args, c.Headless)) {
-		prompt = carryOn
+		prompt = continuePrompt
 	}
 	for i := len(flags) - 1; i >= 0; i-- {
 		if slices.Contains(r.Prompts, flags[i]) {

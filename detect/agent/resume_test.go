@@ -9,13 +9,13 @@ func TestAConversationIsContinuedWithTheSameFlagsAndANewPrompt(t *testing.T) {
 	for _, c := range []struct{ began, prompt, want string }{
 		{"claude", "", "--continue"},
 		{"claude fix-it --model opus", "", "--continue --model opus"},
-		{"claude --model=opus -p fix-it", "", "--continue --model=opus -p -- " + carryOn},
+		{"claude --model=opus -p fix-it", "", "--continue --model=opus -p -- " + continuePrompt},
 		{"claude -p --add-dir a b -- fix-it", "-next", "--continue -p --add-dir a b -- -next"},
 		{"claude --resume 1234 --verbose fix-it", "next", "--continue --verbose -- next"},
 		{"claude mcp list", "", "mcp list"},
 		{"codex -m o3 fix-it", "", "resume --last -m o3"},
 		{"codex exec --json -c a=b fix-it", "next", "exec --json -c a=b resume --last -- next"},
-		{"codex exec resume --last fix-it", "", "exec resume --last -- " + carryOn},
+		{"codex exec resume --last fix-it", "", "exec resume --last -- " + continuePrompt},
 	} {
 		args := strings.Fields(c.began)
 		p, _ := Find(Profiles(), args[0])

@@ -29,8 +29,8 @@ type Definition struct {
 func addText(field func(*Config) *[]string) setter {
 	return func(c *Config, _, text string) error {
 		text, err := parseText(text)
-		if err == nil && !slices.Contains(*field(c), text) {
-			*field(c) = append(*field(c), text)
+		if err == nil {
+			*field(c) = addOnce(*field(c), text)
 		}
 		return err
 	}
@@ -83,8 +83,8 @@ func (f file) checkAgent(s setting, all []setting) error {
 	return errorAt(s.line, "unknown agent %s; the agents are %s, and package, command or api defines another", quote(s.name), joinWith(f.opts.Agents, "and"))
 }
 
-// knowing returns the options with the agents that c defines among the known.
-func (o Options) knowing(c Config) Options {
+// withAgentsOf returns the options with the agents that c defines among the known.
+func (o Options) withAgentsOf(c Config) Options {
 	for name, d := range c.Definitions {
 		if len(o.Agents) > 0 {
 			o.Agents = append(slices.Clip(o.Agents), name)

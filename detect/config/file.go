@@ -40,10 +40,9 @@ func (f file) apply(c *Config, content []byte) (ignored []string, err error) {
 			if err := s.key.set(&alone, s.name, v.text); err != nil {
 				return nil, fmt.Errorf("%s:%w", f.path, errorAt(v.line, "%s: %w", s.label, err))
 			}
-			if f.author == byStranger && (s.key.tightens == nil || !s.key.tightens(c, &alone, s.name)) {
-				if name := s.ignoredAs(); !slices.Contains(ignored, name) {
-					ignored = append(ignored, name)
-				}
+			allowed := f.author != byStranger || s.key.tightens != nil && s.key.tightens(c, &alone, s.name)
+			if !allowed {
+				ignored = addOnce(ignored, s.ignoredAs())
 				continue
 			}
 			if name := f.profileVariable(&alone); name != "" {

@@ -56,7 +56,7 @@ func Load(opts Options) (c Config, notices []string, err error) {
 	if err != nil {
 		return Config{}, nil, err
 	}
-	project := file{opts.knowing(c), filepath.Join(opts.ProjectRoot, ProjectFile), byStranger}
+	project := file{opts.withAgentsOf(c), filepath.Join(opts.ProjectRoot, ProjectFile), byStranger}
 	if bytes.Equal(content, opts.Trusted) {
 		project.author = byTrustedProject
 	}
@@ -77,7 +77,7 @@ func CheckProject(content []byte, opts Options) error {
 	if err != nil {
 		return err
 	}
-	_, err = file{opts.knowing(c), filepath.Join(opts.ProjectRoot, ProjectFile), byTrustedProject}.apply(&c, content)
+	_, err = file{opts.withAgentsOf(c), filepath.Join(opts.ProjectRoot, ProjectFile), byTrustedProject}.apply(&c, content)
 	return err
 }
 

@@ -125,9 +125,7 @@ func unknownKey(all []Key, e entry) error {
 	var first Key // of the section that the entry is in
 	for _, k := range all {
 		section, _, nested := strings.Cut(k.Path, ".")
-		if !slices.Contains(sections, section) {
-			sections = append(sections, section)
-		}
+		sections = addOnce(sections, section)
 		if nested && section == e.path[0] && k.leaf() != "*" {
 			if siblings == nil {
 				first = k

@@ -155,7 +155,7 @@ func (r Rule) Match(host string, port uint16) bool {
 		return false
 	}
 	for i := range want {
-		if ok, _ := path.Match(want[i], have[i]); !ok || have[i] == "" {
+		if ok, _ := path.Match(want[i], have[i]); !ok || have[i] == "" { // a malformed pattern matches nothing
 			return false
 		}
 	}

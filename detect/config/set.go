@@ -85,11 +85,11 @@ func addRules(field func(*Config) *[]Rule) setter {
 	}
 }
 
-func addOnce(rules []Rule, rule Rule) []Rule {
-	if slices.Contains(rules, rule) {
-		return rules
+func addOnce[T comparable](items []T, item T) []T {
+	if slices.Contains(items, item) {
+		return items
 	}
-	return append(rules, rule)
+	return append(items, item)
 }
 
 func setEnv(c *Config, _, text string) error {

@@ -3,7 +3,6 @@ package config
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"unicode"
 )
@@ -49,9 +48,7 @@ func (t *Tools) addPackages(text string) error {
 		if name[0] == '-' || strings.ContainsFunc(name, odd) {
 			return fmt.Errorf("%s is not a package's name; write it as apt-get install takes it", quote(name))
 		}
-		if !slices.Contains(t.Packages, name) {
-			t.Packages = append(t.Packages, name)
-		}
+		t.Packages = addOnce(t.Packages, name)
 	}
 	return nil
 }

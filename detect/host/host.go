@@ -98,7 +98,7 @@ func readText(path string) string {
 	return strings.ReplaceAll(strings.TrimPrefix(string(data), "\ufeff"), "\r\n", "\n")
 }
 
-// filesIn lists a folder's entries by name.
+// filesIn lists a folder's entries by name. One that cannot be read has none.
 func filesIn(dir string) []string {
 	entries, _ := os.ReadDir(dir)
 	paths := make([]string, len(entries))

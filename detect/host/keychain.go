@@ -18,7 +18,7 @@ func (m machine) keychainRoots(system *x509.CertPool) (roots []byte) {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
 	defer cancel()
-	listed, _ := exec.CommandContext(ctx, m.system("/usr/bin/security"), "find-certificate", "-a", "-p", "/Library/Keychains/System.keychain").Output()
+	listed, _ := exec.CommandContext(ctx, m.system("/usr/bin/security"), "find-certificate", "-a", "-p", "/Library/Keychains/System.keychain").Output() // then there are no extra roots
 	for block, rest := pem.Decode(listed); block != nil; block, rest = pem.Decode(rest) {
 		certificate, err := x509.ParseCertificate(block.Bytes)
 		if err != nil || !certificate.IsCA || !bytes.Equal(certificate.RawIssuer, certificate.RawSubject) {

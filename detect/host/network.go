@@ -136,7 +136,7 @@ func (n Network) ClientFor(source Source) *http.Client {
 	}
 	// Without roots, plain HTTP still works and TLS fails with its own reason.
 	roots, _ := n.Roots()
-	origin, _ := url.Parse(source.URL)
+	origin, _ := url.Parse(source.URL) // with no origin, the credential is never sent
 	return &http.Client{
 		Transport: authorizer{origin: origin, header: source.Credential.Header(), Transport: &http.Transport{
 			Proxy:               func(r *http.Request) (*url.URL, error) { return n.Proxy(r.URL) },

@@ -24,7 +24,7 @@ func NpmRegistry(ctx context.Context, packageName string) Source {
 		cmd := exec.CommandContext(ctx, "npm", "config", "get", "registry")
 		cmd.Dir = "/" // away from a project's .npmrc
 		cmd.WaitDelay = time.Second
-		answer, _ := cmd.Output()
+		answer, _ := cmd.Output() // no answer means the fallback
 		return string(answer)
 	})
 }
@@ -120,7 +120,7 @@ func (n npmSettings) source(address string) Source {
 
 func (n npmSettings) credential(prefix string) Credential {
 	decode := func(key string) string {
-		data, _ := base64.StdEncoding.DecodeString(n[prefix+key])
+		data, _ := base64.StdEncoding.DecodeString(n[prefix+key]) // npm too uses what decodes
 		return string(data)
 	}
 	if token := n[prefix+"_authToken"]; token != "" {

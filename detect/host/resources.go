@@ -53,6 +53,6 @@ func (m machine) withinCgroups(cpus int, memory int64) (int, int64) {
 
 // positive is zero for "max", -1 and whatever else means no limit.
 func positive(text string) int64 {
-	n, _ := strconv.ParseInt(text, 10, 64)
+	n, _ := strconv.ParseInt(text, 10, 64) // what is no number is zero
 	return max(n, 0)
 }

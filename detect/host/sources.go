@@ -2,9 +2,7 @@ package host
 
 import (
 	"encoding/base64"
-	"maps"
 	"net/url"
-	"slices"
 	"strings"
 )
 
@@ -89,18 +87,6 @@ func (m machine) sources() Sources {
 	m.fillPip(&s, logins)
 	m.fillCargo(&s)
 	return s
-}
-
-// All lists the sources that packages come from, in a stable order. NpmLogins
-// are not among them.
-func (s Sources) All() []Source {
-	all := slices.Concat([]Source{s.Debian, s.DebianSecurity, s.Npm, s.Pip, s.Cargo}, s.GoProxies, s.PipExtra)
-	for _, named := range []map[string]Source{s.NpmScopes, s.CargoRegistries} {
-		for _, name := range slices.Sorted(maps.Keys(named)) {
-			all = append(all, named[name])
-		}
-	}
-	return slices.DeleteFunc(all, func(s Source) bool { return s.URL == "" })
 }
 
 // parseSource moves an address's credentials out of it. It returns the zero

@@ -1,6 +1,8 @@
 package host
 
 import (
+	"maps"
+	"slices"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -133,7 +135,7 @@ registries.git.index = "https://git.example.com/index"`,
 		"home/.cargo/credentials.toml": `registries.company.token = "invented"`,
 	}, nil).sources()
 	company := Source{URL: "https://crates.example.com/index", Credential: Credential{Token: "invented", Bare: true}}
-	same(t, "all but Debian's", s.All()[2:], []Source{
+	same(t, "all but Debian's", slices.Concat([]Source{s.Pip, s.Cargo}, s.GoProxies, s.PipExtra, slices.Collect(maps.Values(s.CargoRegistries))), []Source{
 		{URL: "https://pip.example.com/simple"}, company, {URL: "https://a.example.com"}, {URL: "https://b.example.com"}, company,
 	})
 }
@@ -141,7 +143,8 @@ registries.git.index = "https://git.example.com/index"`,
 func TestWithoutAHomeTheProjectsFilesAreNotRead(t *testing.T) {
 	m := machineWith(t, table{".npmrc": "registry=https://project.example.com", "go.env": "GOPROXY=https://project.example.com"}, table{"HOME": "", "PATH": "."})
 	t.Chdir(m.root)
-	same(t, "sources", m.sources().All()[2:], []Source{})
+	s := m.sources()
+	same(t, "sources", s, Sources{Debian: s.Debian, DebianSecurity: s.DebianSecurity})
 }
 
 func FuzzSettingsNeverPanic(f *testing.F) {

@@ -17,7 +17,8 @@ func withoutCredentials(e gitconfig.Entry) (gitconfig.Entry, bool) {
 	name := strings.ReplaceAll(e.Name, "-", "")
 	secretName := holds(name, "token", "passw", "passphrase", "secret", "apikey", "accesskey", "privatekey", "extraheader") ||
 		strings.HasSuffix(name, "pass") || name == "key" || name == "pat" || name == "auth"
-	if secretName && e.Section != "alias" || holds(strings.ToLower(e.Value), "authorization:", "password=", "private-token:") && !strings.Contains(e.Name, "url") {
+	secretValue := holds(strings.ToLower(e.Value), "authorization:", "password=", "private-token:") && !strings.Contains(e.Name, "url")
+	if secretValue || secretName && e.Section != "alias" {
 		return gitconfig.Entry{}, false
 	}
 	e.Subsection, e.Value = redact(e.Subsection), redact(e.Value)

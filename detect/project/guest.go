@@ -1,6 +1,7 @@
 package project
 
 import (
+	"cmp"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -34,13 +35,13 @@ func GuestGitFiles(p Project) ([]File, error) {
 	}
 	// Without an identity git refuses to commit. The user's own comes later, and wins.
 	if user.Get("user.name").Value == "" {
-		set("user", "", "name", firstSet("bromure", "GIT_AUTHOR_NAME", "GIT_COMMITTER_NAME"))
+		set("user", "", "name", cmp.Or(os.Getenv("GIT_AUTHOR_NAME"), os.Getenv("GIT_COMMITTER_NAME"), "bromure"))
 	}
 	if user.Get("user.email").Value == "" {
-		set("user", "", "email", firstSet("bromure@localhost", "GIT_AUTHOR_EMAIL", "GIT_COMMITTER_EMAIL", "EMAIL"))
+		set("user", "", "email", cmp.Or(os.Getenv("GIT_AUTHOR_EMAIL"), os.Getenv("GIT_COMMITTER_EMAIL"), os.Getenv("EMAIL"), "bromure@localhost"))
 	}
 	for _, e := range user {
-		if carriesOver(e) {
+		if isPortable(e) {
 			if e, ok := withoutCredentials(e); ok {
 				guest = append(guest, e)
 			}
@@ -70,18 +71,9 @@ func GuestGitFiles(p Project) ([]File, error) {
 	return files, nil
 }
 
-func firstSet(fallback string, variables ...string) string {
-	for _, name := range variables {
-		if value := os.Getenv(name); value != "" {
-			return value
-		}
-	}
-	return fallback
-}
-
-// carriesOver lists the user's settings that shape git's results and need no
+// isPortable lists the user's settings that shape git's results and need no
 // program, file or key of the host.
-func carriesOver(e gitconfig.Entry) bool {
+func isPortable(e gitconfig.Entry) bool {
 	oneOf := func(names string) bool {
 		return e.Subsection == "" && slices.Contains(strings.Fields(names), e.Name)
 	}

@@ -4,6 +4,7 @@
 package project
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -25,10 +26,7 @@ type Project struct {
 // Repository names what linked work trees have in common. Trust and saved
 // rules are kept under it.
 func (p Project) Repository() string {
-	if p.CommonDir != "" {
-		return p.CommonDir
-	}
-	return p.Root
+	return cmp.Or(p.CommonDir, p.Root)
 }
 
 // Find returns the git work tree that encloses cwd, or else cwd itself. It

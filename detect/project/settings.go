@@ -42,7 +42,7 @@ func (p Project) Settings() (Settings, error) {
 		}
 	}
 	if len(settings.Filters) > 0 {
-		local, _ := os.ReadFile(filepath.Join(p.CommonDir, "info", "attributes"))
+		local, _ := os.ReadFile(filepath.Join(p.CommonDir, "info", "attributes")) // optional, as in git
 		settings.Attributes = slices.Concat(p.userFile(config, "core.attributesfile", "attributes"), local)
 	}
 	return settings, nil
@@ -59,6 +59,6 @@ func (p Project) userFile(config gitconfig.Config, key, defaultName string) []by
 	if e := config.Get(key); e.Name != "" {
 		path = p.loader().Path(e.Value, p.Root)
 	}
-	content, _ := os.ReadFile(path)
+	content, _ := os.ReadFile(path) // optional, as in git
 	return content
 }

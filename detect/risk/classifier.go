@@ -40,7 +40,7 @@ func (c *Classifier) Classify(changes []Change) []Verdict {
 	for _, use := range found.uses {
 		j.markReach(use.path, anywhere, mark{Verdict{Guarded, use.reason}, use.folder})
 	}
-	links := append([]string(nil), found.links...)
+	links := slices.Clone(found.links)
 	for _, change := range changes {
 		if change.Link != "" && !change.Deleted {
 			links = append(links, change.Path)
@@ -51,7 +51,10 @@ func (c *Classifier) Classify(changes []Change) []Verdict {
 	for i, change := range changes {
 		verdicts[i] = j.change(change)
 		for _, m := range found.manifests {
-			if change.Read != nil && m.path == c.root+"/"+change.Path && !slices.Equal(m.commandsIn(readScript(m.path)), m.commandsIn(change.Read())) {
+			if change.Read == nil || m.path != c.root+"/"+change.Path {
+				continue
+			}
+			if !slices.Equal(m.commandsIn(readScript(m.path)), m.commandsIn(change.Read())) {
 				verdicts[i] = stricter(verdicts[i], Verdict{Guarded, m.reason})
 			}
 		}
@@ -82,7 +85,9 @@ func stricter(a, b Verdict) Verdict {
 func (j *judge) markReach(abs string, scope scope, m mark) (grew bool) {
 	set := func(name string, m mark) {
 		key := fold(name)
-		if old := j.marks[key]; m.Level > old.Level || m.Level == old.Level && m.folder && !old.folder {
+		old := j.marks[key]
+		wider := m.Level == old.Level && m.folder && !old.folder
+		if m.Level > old.Level || wider {
 			j.marks[key], grew = m, true
 		}
 	}
@@ -110,7 +115,8 @@ func (j *judge) markLinkTargets(links []string) {
 		for i, link := range links {
 			// A mark on the link itself has been followed already.
 			v := stricter(Path(link), j.markAbove(fold(link)))
-			if v.Level = min(v.Level, Guarded); v.Level <= passed[i] {
+			v.Level = min(v.Level, Guarded)
+			if v.Level <= passed[i] {
 				continue
 			}
 			passed[i] = v.Level

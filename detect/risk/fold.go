@@ -27,7 +27,7 @@ func fold(s string) string {
 	return norm.NFD.String(cases.Fold().String(norm.NFD.String(s)))
 }
 
-func isASCII[T string | []byte](s T) bool {
+func isASCII(s string) bool {
 	for i := range len(s) {
 		if s[i] >= utf8.RuneSelf {
 			return false

@@ -18,7 +18,9 @@ const (
 // namesScripts reports whether a file is a guarded one that runs commands by itself.
 func namesScripts(dir, name string) bool {
 	// Most files are ruled out without folding their paths.
-	if name[0] != '.' && !strings.Contains("/"+dir, "/.") && !strings.HasPrefix(name, "lefthook") && !strings.HasPrefix(name, "lint-staged") && !strings.HasPrefix(name, "mise") {
+	hidden := name[0] == '.' || strings.Contains("/"+dir, "/.")
+	hookTool := strings.HasPrefix(name, "lefthook") || strings.HasPrefix(name, "lint-staged") || strings.HasPrefix(name, "mise")
+	if !hidden && !hookTool {
 		return false
 	}
 	switch verdict := Path(path.Join(dir, name)); {
@@ -81,7 +83,7 @@ func readScript(file string) string {
 	if info, err := os.Stat(file); err != nil || !info.Mode().IsRegular() || info.Size() > largestScript {
 		return ""
 	}
-	content, _ := os.ReadFile(file)
+	content, _ := os.ReadFile(file) // what the user cannot read, no hook can run
 	return string(content)
 }
 

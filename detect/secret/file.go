@@ -28,17 +28,8 @@ const (
 
 var chunks = sync.Pool{New: func() any { return new([chunkSize]byte) }}
 
-// File names a credential that the file at that path holds, or returns "". It
-// looks at the name, at the content, and inside a zip, tar or gzip archive.
-// An error is one of reading content.
-func File(file string, content io.ReaderAt, size int64) (what string, err error) {
-	if Name(file) {
-		return byName, nil
-	}
-	return Content(file, content, size)
-}
-
-// Content is [File] without the verdict by name.
+// Content names a credential that the file at that path holds, or returns "". It
+// also looks inside a zip, tar or gzip archive. An error is one of reading content.
 func Content(file string, content io.ReaderAt, size int64) (what string, err error) {
 	var head [512]byte
 	n, err := content.ReadAt(head[:min(size, int64(len(head)))], 0)
@@ -58,17 +49,17 @@ func Content(file string, content io.ReaderAt, size int64) (what string, err err
 			if Name(inner) {
 				return byName, nil
 			}
-			what, _ = Stream(inner, unpacked)
+			what, _ = inStream(inner, unpacked)
 			return what, nil
 		}
 	}
-	return Stream(file, io.NewSectionReader(content, 0, size))
+	return inStream(file, io.NewSectionReader(content, 0, size))
 }
 
 func inZip(file string, archive *zip.Reader) string {
 	room := &io.LimitedReader{N: MaxSearched}
 	for _, entry := range archive.File {
-		if room.R, _ = entry.Open(); room.R == nil {
+		if room.R, _ = entry.Open(); room.R == nil { // an entry that cannot be opened is judged by its name
 			room.R = strings.NewReader("")
 		}
 		if what := inMember(file+"/"+entry.Name, room); what != "" {
@@ -82,12 +73,12 @@ func inMember(file string, content io.Reader) string {
 	if Name(file) && !strings.HasSuffix(file, "/") {
 		return byName
 	}
-	what, _ := searchChunks(file, content, false)
+	what, _ := searchChunks(file, content, false) // what precedes the damage has been searched
 	return what
 }
 
-// Stream is [Content] for a file that can be read only once. It opens no zip or gzip archive.
-func Stream(file string, content io.Reader) (what string, err error) {
+// inStream is [Content] for a file that can be read only once. It opens no zip or gzip archive.
+func inStream(file string, content io.Reader) (what string, err error) {
 	return searchChunks(file, io.LimitReader(content, MaxSearched), true)
 }
 
@@ -184,7 +175,7 @@ func isBareKey(name string, content []byte) bool {
 	if len(value) > overlap || bytes.ContainsAny(value, " \n{\x00") {
 		return false
 	}
-	telling := slices.ContainsFunc(words(name), func(word string) bool { return tellingOfWord(word) != saysNothing })
+	telling := slices.ContainsFunc(words(name), func(word string) bool { return hintOfWord(word) != saysNothing })
 	return telling && (isRandom(value) || isWeakPassword(value))
 }
 

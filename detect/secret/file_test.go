@@ -17,11 +17,11 @@ const (
 
 func judge(t *testing.T, name, content string) bool {
 	t.Helper()
-	what, err := File(name, strings.NewReader(content), int64(len(content)))
+	what, err := Content(name, strings.NewReader(content), int64(len(content)))
 	if err != nil {
 		t.Fatal(err)
 	}
-	return what != ""
+	return Name(name) || what != ""
 }
 
 func TestASecretIsFoundHoweverItsFileWasSaved(t *testing.T) {

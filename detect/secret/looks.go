@@ -32,11 +32,11 @@ var classes = func() (table [256]class) {
 
 // A texture counts what tells generated text from words and identifiers.
 type texture struct {
-	length, distinct    int
-	lowers, digits      int
-	switches            int // between lower case, upper case and digits
-	longest             int // the longest run of letters and digits
-	hasLetter, hasOther bool
+	length, distinct int
+	lowers, digits   int
+	switches         int // between lower case, upper case and digits
+	longest          int // the longest run of letters and digits
+	hasLetter        bool
 }
 
 func textureOf(value []byte) texture {
@@ -64,9 +64,7 @@ func textureOf(value []byte) texture {
 			t.hasLetter = true
 		case digit:
 			t.digits++
-		case outside:
-			t.hasOther, run = true, 0
-		case joiner:
+		case outside, joiner:
 			run = 0
 		}
 		t.longest = max(t.longest, run)

@@ -21,16 +21,16 @@ func words(name string) []string {
 	return strings.FieldsFunc(spaced.String(), func(r rune) bool { return !unicode.IsLetter(r) })
 }
 
-// A telling is how much a name says about its value.
-type telling uint8
+// A nameHint is how much a name says about its value.
+type nameHint uint8
 
 const (
-	saysNothing  telling = iota
-	suggests             // a credential, if the value looks random
-	saysPassword         // a credential, even if a person chose it
+	saysNothing  nameHint = iota
+	suggests              // a credential, if the value looks random
+	saysPassword          // a credential, even if a person chose it
 )
 
-func tellingOfWord(word string) telling {
+func hintOfWord(word string) nameHint {
 	switch word {
 	case "pass", "pwd":
 		return saysPassword
@@ -45,8 +45,8 @@ func tellingOfWord(word string) telling {
 	return saysNothing
 }
 
-// tellingOf judges a name in running text by its last words.
-func tellingOf(name []byte) telling {
+// hintOf judges a name in running text by its last words.
+func hintOf(name []byte) nameHint {
 	parts := words(string(name))
 	// As in SECRET_KEY_BASE, client-key-data and API_TOKEN_PROD.
 	for len(parts) > 1 && slices.Contains([]string{"base", "data", "value", "prod", "production", "live", "staging", "dev"}, parts[len(parts)-1]) {
@@ -63,7 +63,7 @@ func tellingOf(name []byte) telling {
 	case slices.Contains([]string{"public", "pub", "publishable", "page", "next", "continuation", "idempotency", "csrf", "sync"}, before):
 		return saysNothing
 	case last != "key":
-		return tellingOfWord(last)
+		return hintOfWord(last)
 	case slices.Contains([]string{"api", "secret", "private", "access"}, before):
 		return saysPassword
 	case slices.Contains([]string{"account", "auth", "app", "client", "license", "master", "encryption", "signing", "service", "subscription", "admin", "role"}, before):
@@ -112,7 +112,7 @@ func (s *search) named(start, end int) {
 	}
 	tells := suggests
 	if !scheme && (string(name) != "sig" || gap[0] != '=') {
-		tells = tellingOf(s.text[s.phraseStart(start, name):end])
+		tells = hintOf(s.text[s.phraseStart(start, name):end])
 	}
 	const what = "a password or key"
 	switch {

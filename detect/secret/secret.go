@@ -1,6 +1,6 @@
 // Package secret is the one judge of whether a file or a value is a credential.
 //
-// [File] judges a file by its name and its content. [Find] and [Redact] work on
+// [Name] and [Content] judge a file. [Find] and [Redact] work on
 // any text. [Variable], [Setting] and [Arguments] judge parsed settings, where a
 // name says more than it does in running text.
 //
@@ -95,7 +95,7 @@ func RedactFile(file string, content []byte) []byte {
 		least = Likely
 	}
 	content = RedactFrom(content, least)
-	if what, _ := Content(file, bytes.NewReader(content), int64(len(content))); what != "" {
+	if what, _ := Content(file, bytes.NewReader(content), int64(len(content))); what != "" { // reading memory does not fail
 		return []byte(Withheld + "\n")
 	}
 	return content

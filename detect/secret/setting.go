@@ -33,7 +33,7 @@ func Inert(value string) bool {
 	return IsPlaceholder(token) || ReferencedVariable(token) != ""
 }
 
-func isSecretWord(word string) bool { return tellingOfWord(word) != saysNothing }
+func isSecretWord(word string) bool { return hintOfWord(word) != saysNothing }
 
 // Setting reports whether a key of a settings file holds a credential. Only the key's last word counts.
 func Setting(key, value string) bool {

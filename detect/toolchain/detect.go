@@ -42,6 +42,7 @@ type Install struct{ Dir, Command string }
 // maxManifest bounds what is read of one file.
 const maxManifest = 8 << 20
 
+// A detector takes what it can of a file that is unreadable or malformed: the language's own tools explain the fault.
 type detector struct {
 	Needs
 	project   fs.FS

@@ -33,7 +33,8 @@ func Manifests(root, cwd string) []string {
 	var found []string
 	for i := 0; i < min(len(queue), maxFolders); i++ {
 		here := queue[i]
-		for _, entry := range readFolder(filepath.Join(root, here.name)) {
+		entries, _ := os.ReadDir(filepath.Join(root, here.name)) // the mirror reports an unreadable folder
+		for _, entry := range entries {
 			switch name := entry.Name(); {
 			case entry.Type().IsRegular() && isManifest(name):
 				found = append(found, path.Join(here.name, name))
@@ -45,12 +46,6 @@ func Manifests(root, cwd string) []string {
 	slices.Sort(found)
 	slices.SortStableFunc(found, func(a, b string) int { return strings.Count(a, "/") - strings.Count(b, "/") })
 	return slices.Compact(found)
-}
-
-// readFolder takes an unreadable folder for an empty one: the mirror reports it.
-func readFolder(dir string) []os.DirEntry {
-	entries, _ := os.ReadDir(dir)
-	return entries
 }
 
 func isManifest(name string) bool {

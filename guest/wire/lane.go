@@ -71,7 +71,7 @@ func (l *lane) reset(stream uint32) {
 	binary.BigEndian.PutUint32(header[4:], stream)
 	l.writing.Lock()
 	defer l.writing.Unlock()
-	_, _ = l.ReadWriteCloser.Write(header[:])
+	_, _ = l.ReadWriteCloser.Write(header[:]) // a broken lane ends every stream
 }
 
 func (l *lane) Read(p []byte) (int, error) {

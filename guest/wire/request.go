@@ -130,8 +130,6 @@ type Signal struct {
 // The Linux numbers of the signals that the host sends.
 const (
 	SignalHangUp    = 1
-	SignalInterrupt = 2
-	SignalQuit      = 3
 	SignalKill      = 9
 	SignalPipe      = 13
 	SignalTerminate = 15

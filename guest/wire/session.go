@@ -52,17 +52,12 @@ func muxConfig() *yamux.Config {
 }
 
 // Open starts a stream.
-func (s *Session) Open() (*Stream, error) {
-	stream, err := s.mux.OpenStream()
-	if err != nil {
-		return nil, err
-	}
-	return &Stream{Conn: stream, id: stream.StreamID(), lane: s.lane}, nil
-}
+func (s *Session) Open() (*Stream, error) { return s.wrap(s.mux.OpenStream()) }
 
 // Accept waits for the peer to start a stream.
-func (s *Session) Accept() (*Stream, error) {
-	stream, err := s.mux.AcceptStream()
+func (s *Session) Accept() (*Stream, error) { return s.wrap(s.mux.AcceptStream()) }
+
+func (s *Session) wrap(stream *yamux.Stream, err error) (*Stream, error) {
 	if err != nil {
 		return nil, err
 	}
@@ -105,7 +100,7 @@ func (s *Stream) Read(p []byte) (int, error) {
 func (s *Stream) CloseWrite() error { return s.Conn.Close() }
 
 // Close ends both directions, and interrupts reads and writes. The peer can still
-// read what was written.
+// read what was written. Its steps fail only once the session, and so the stream, has ended.
 func (s *Stream) Close() error {
 	if s.closed.Swap(true) {
 		return nil
@@ -150,7 +145,7 @@ func Join(a, b HalfCloser) {
 			abort(b)
 			return
 		}
-		_ = to.CloseWrite()
+		_ = to.CloseWrite() // a peer that has gone needs no telling
 	}
 	directions.Go(func() { relay(a, b) })
 	relay(b, a)
@@ -165,7 +160,7 @@ func abort(conn HalfCloser) {
 	case *Stream:
 		conn.Reset()
 	case *net.TCPConn:
-		_ = conn.SetLinger(0)
+		_ = conn.SetLinger(0) // it may be closed already
 	}
 	conn.Close()
 }

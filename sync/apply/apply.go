@@ -67,7 +67,8 @@ func (s *Session) withFolders(p *planner, tasks []*task) ([]*task, map[string]bo
 			continue
 		}
 		makes := c.Old.Type != delta.Folder && c.New.Type == delta.Folder
-		if !above[c.Path] || !makes && c.New.Type != delta.Absent {
+		comesOrGoes := makes || c.New.Type == delta.Absent
+		if !above[c.Path] || !comesOrGoes {
 			if c.Old.Type != delta.Absent {
 				markAbove(staying, c.Path)
 			}
@@ -141,7 +142,7 @@ func (s *Session) Preview() (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	return pl.result().With(passed), nil
+	return resultOf(pl.tasks, pl.notices).With(passed), nil
 }
 
 // Apply lands what is selected, merged with the project as it is now, and
@@ -192,11 +193,10 @@ func (s *Session) land(ctx context.Context, sel selection) (result Result, moved
 	if len(sel.requests) == 0 {
 		return Result{HeldBack: sel.heldBack, Skipped: sel.skipped}, nil, nil
 	}
-	notices, err := s.options.exclusively(ctx, func(p *project) (err error) {
-		result, moved, err = s.landIn(ctx, p, sel)
-		return err
+	result, err = s.options.exclusively(ctx, func(p *project) (landed Result, err error) {
+		landed, moved, err = s.landIn(ctx, p, sel)
+		return landed, err
 	})
-	result.Notices = append(notices, result.Notices...)
 	return result, moved, err
 }
 
@@ -219,5 +219,5 @@ func (s *Session) landIn(ctx context.Context, project *project, sel selection) (
 		return Result{}, nil, err
 	}
 	passed.Notices = slices.Concat(passed.Notices, pl.notices, s.set.Notices())
-	return t.result().With(passed), t.entries, nil
+	return resultOf(t.tasks, t.notices).With(passed), t.entries, nil
 }

@@ -43,19 +43,26 @@ func (s *Session) jobsFor(p *planner, row int, state rowState, only map[string]b
 		p.look(j)
 		p.findDatabase(j, s.set.Sides)
 	}
-	if sides = identify(jobs); state.settlement.sides != sides {
+	sides = identify(jobs)
+	if state.settlement.sides != sides {
 		state.settlement = settlement{}
 	}
 	// Two builds of one folder must not be mixed, even where their names differ.
-	ownFolder := len(jobs) > 0 && r.Group != "" && r.LeftOut && jobs[0].path == r.Path &&
-		r.Old.Type == delta.Absent && jobs[0].mine.Type != delta.Absent
+	leftOutFolder := len(jobs) > 0 && r.Group != "" && r.LeftOut && jobs[0].path == r.Path
+	ownFolder := leftOutFolder && r.Old.Type == delta.Absent && jobs[0].mine.Type != delta.Absent
 	for _, j := range jobs {
 		j.settlement = state.settlement
 		if obstacle := s.obstacle(p, j); obstacle != "" {
-			if j.clash(obstacle) != Mine {
+			if how := j.clash(obstacle); how != Mine {
 				j.held, j.status.Resolution = obstacle, Unresolved
 			}
-		} else if !ownFolder || j.clash("the host has its own folder, which the sandbox did not see") == Theirs {
+			continue
+		}
+		how := Theirs
+		if ownFolder {
+			how = j.clash("the host has its own folder, which the sandbox did not see")
+		}
+		if how == Theirs {
 			jobs = append(jobs, p.resolveAny(j)...)
 		}
 	}
@@ -75,7 +82,9 @@ func (s *Session) obstacle(p *planner, j *job) string {
 		if host.Type == delta.Folder {
 			break
 		}
-		if i, ok := s.indexOf(folder); host.Type != delta.Absent && (!ok || s.changes[i].Old.Type == delta.Folder) {
+		i, pending := s.indexOf(folder)
+		baseHasFolder := !pending || s.changes[i].Old.Type == delta.Folder
+		if host.Type != delta.Absent && baseHasFolder {
 			return fmt.Sprintf("%s is a %s on the host, not a folder", folder, host.Type)
 		}
 	}
@@ -128,23 +137,13 @@ func (s *Session) summarize(row int, jobs []*job) Status {
 }
 
 // Status says how a row meets the project. It reads the host's file on first
-// use, and again after the row's choice changes or Refresh is called. Apply
-// never relies on it.
+// use, and again after the row's choice changes. Apply never relies on it.
 func (s *Session) Status(row int) (Status, error) {
 	if known := s.snapshot(row).status; known != nil {
 		return *known, nil
 	}
 	jobs, _, err := s.examine(row)
 	return s.summarize(row, jobs), err
-}
-
-// Refresh makes Status look at the project again.
-func (s *Session) Refresh() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for _, state := range s.state {
-		state.touch()
-	}
 }
 
 // Resolve settles a row's conflict, as Status last showed it, and selects the
@@ -159,11 +158,11 @@ func (s *Session) Resolve(row int, how Resolution) error {
 	case status.Conflict == "" && how != Unresolved:
 		return errors.New("this change has no conflict")
 	}
-	s.settle(row, settlement{how: how, sides: s.snapshot(row).shown})
+	s.setResolution(row, settlement{how: how, sides: s.snapshot(row).shown})
 	return nil
 }
 
-func (s *Session) settle(row int, settled settlement) {
+func (s *Session) setResolution(row int, settled settlement) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, other := range s.Tied(row) {
@@ -225,6 +224,6 @@ func (s *Session) ResolveWith(row int, text []byte) error {
 	if len(jobs) != 1 || jobs[0].texts == nil || sides != s.snapshot(row).marked {
 		return errors.New("the file changed on the host while you were editing; resolve the conflict again")
 	}
-	s.settle(row, settlement{Edited, sides, string(text)})
+	s.setResolution(row, settlement{Edited, sides, string(text)})
 	return nil
 }

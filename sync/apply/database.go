@@ -10,7 +10,6 @@ import (
 
 // A database is a file and its journals, which are merged as one.
 type database struct {
-	path  string
 	files []databaseFile
 }
 
@@ -25,7 +24,8 @@ type sidesFunc func(path string) (before, after delta.Node)
 // findDatabase sets the job's database if its file is part of one, and either side has a journal.
 func (p *planner) findDatabase(j *job, sides sidesFunc) {
 	path := cmp.Or(j.from, j.path)
-	if !j.before.Paged() && !j.after.Paged() || delta.DatabaseOf(path) != "" {
+	paged := j.before.Paged() || j.after.Paged()
+	if !paged || delta.DatabaseOf(path) != "" {
 		if path = delta.DatabaseOf(path); path == "" {
 			return
 		}
@@ -37,11 +37,11 @@ func (p *planner) findDatabase(j *job, sides sidesFunc) {
 	if j.from != "" {
 		paths = append(paths, delta.DatabaseFiles(j.path)...)
 	}
-	db := &database{path: path}
+	db := &database{}
 	for _, path := range paths {
 		f := databaseFile{path: path}
 		f.before, f.after = sides(path)
-		f.mine, _, _ = p.find(path, p.tree.Stat)
+		f.mine, _, _ = p.find(path, p.tree.Stat) // Look, below, reports a failure
 		db.files = append(db.files, f)
 	}
 	if !slices.ContainsFunc(db.files, databaseFile.isJournal) {

@@ -89,7 +89,7 @@ func (t *transaction) write(ops []*op) error {
 			if o.task.held == "" {
 				continue
 			}
-			if err := o.settle(t.takeBack(o)); err != nil {
+			if err := o.holdBackOn(t.takeBack(o)); err != nil {
 				return err
 			}
 		}
@@ -102,7 +102,7 @@ func (t *transaction) each(ops iter.Seq2[int, *op], picks func(*op) bool, do fun
 	for _, o := range ops {
 		if o.task.held == "" && picks(o) {
 			t.tree.Forget()
-			if err := o.settle(do(o)); err != nil {
+			if err := o.holdBackOn(do(o)); err != nil {
 				return err
 			}
 		}
@@ -159,7 +159,7 @@ func (t *transaction) setFolderModes(ops []*op) error {
 		}
 	}
 	for _, path := range slices.Backward(slices.SortedFunc(maps.Keys(last), delta.ComparePaths)) {
-		if err := last[path].settle(t.tree.Chmod(path, last[path].After.Mode)); err != nil {
+		if err := last[path].holdBackOn(t.tree.Chmod(path, last[path].After.Mode)); err != nil {
 			return err
 		}
 	}

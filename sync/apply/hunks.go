@@ -2,7 +2,6 @@ package apply
 
 import (
 	"errors"
-	"io"
 	"slices"
 	"strings"
 
@@ -212,28 +211,26 @@ func (s *Session) ResetHunk(row, hunk int) error {
 // other edit stands for the whole hunk: base takes the guest's version, so
 // that no later apply offers to overwrite the user's.
 func compose(text *delta.Text, parts []part) (forHost, forBase string) {
-	var host, base strings.Builder
-	both, done := io.MultiWriter(&host, &base), 0
+	var host, base []string
+	done := 0
 	for _, p := range parts {
 		if !p.selected {
 			continue
 		}
 		at, guest := p.span(text), p.guestText(text)
-		_, _ = io.WriteString(both, strings.Join(text.Old[done:at.A0], ""))
-		done = at.A1
-		before, after, edited := text.Old[at.A0:at.A1], text.New[at.B0:at.B1], text.Encoding.Lines(p.text)
-		switch {
-		case !p.edited:
-			_, _ = io.WriteString(both, guest)
-		case distance(before, edited)+distance(edited, after) == distance(before, after):
-			_, _ = io.WriteString(both, p.text)
-		default:
-			host.WriteString(p.text)
-			base.WriteString(guest)
+		forHost, forBase = guest, guest
+		if p.edited {
+			forHost = p.text
+			before, after, edited := text.Old[at.A0:at.A1], text.New[at.B0:at.B1], text.Encoding.Lines(p.text)
+			if distance(before, edited)+distance(edited, after) == distance(before, after) {
+				forBase = p.text
+			}
 		}
+		unchanged := strings.Join(text.Old[done:at.A0], "")
+		host, base, done = append(host, unchanged, forHost), append(base, unchanged, forBase), at.A1
 	}
-	_, _ = io.WriteString(both, strings.Join(text.Old[done:], ""))
-	return host.String(), base.String()
+	rest := strings.Join(text.Old[done:], "")
+	return strings.Join(append(host, rest), ""), strings.Join(append(base, rest), "")
 }
 
 func distance(a, b []string) int {

@@ -256,3 +256,16 @@ func TestAFileOfTooManyLinesIsTakenWhole(t *testing.T) {
 	b.apply(s)
 	b.wantHost(b.guest)
 }
+
+func TestStatCountsLines(t *testing.T) {
+	b := newSandbox(t, tree{"a": file("1\n2\n3\n")})
+	b.inGuest(tree{"a": file("0\n1\ntwo\n3\n"), "b": file("\x00")})
+	s := b.open()
+	text, err := s.Stat(0)
+	must(t, err)
+	binary, err := s.Stat(1)
+	must(t, err)
+	if len(s.Rows()) != 2 || text.Added != 2 || text.Removed != 1 || text.Binary || !binary.Binary {
+		t.Errorf("got %+v and %+v", text, binary)
+	}
+}

@@ -119,7 +119,7 @@ func (j *journal) get(d *codec.Decoder) {
 	j.loosened = codec.GetList(d, delta.GetStep)
 	if d.Version == 1 {
 		j.tasks = codec.GetList(d, j.getTaskOfVersion1)
-		j.sortEntries()
+		delta.SortEntries(j.entries)
 		return
 	}
 	j.tasks = codec.GetList(d, getTask)
@@ -160,10 +160,6 @@ func (j *journal) getTaskOfVersion1(d *codec.Decoder) *task {
 	return t
 }
 
-func (j *journal) sortEntries() {
-	slices.SortFunc(j.entries, func(a, b delta.Entry) int { return delta.ComparePaths(a.Path, b.Path) })
-}
-
 func (j *journal) verb() string {
 	if j.undoes != "" {
 		return "undo"
@@ -182,7 +178,7 @@ func (j *journal) commit() delta.Commit {
 		unit := t.landed()
 		happened := len(unit.Writes)+len(unit.Moves) > 0
 		for _, move := range t.moves {
-			i, found := slices.BinarySearchFunc(j.entries, move.Path, func(e delta.Entry, path string) int { return delta.ComparePaths(e.Path, path) })
+			i, found := delta.Search(j.entries, move.Path)
 			if found && happened {
 				moved[i] = true
 			}

@@ -42,7 +42,7 @@ func (t *transaction) keepForUndo(ctx context.Context, pl *plan) error {
 	for n, task := range t.tasks {
 		for i := range task.ops {
 			if o := &task.ops[i]; t.undoes == "" {
-				if err := o.settle(t.keepReplaced(ctx, pl.set, pack, o, n)); err != nil {
+				if err := o.holdBackOn(t.keepReplaced(ctx, pl.set, pack, o, n)); err != nil {
 					return err
 				}
 				if err := hold(*o.Step); err != nil {
@@ -96,7 +96,10 @@ func (t *transaction) keepLink(store delta.Store, path string, access *delta.Acc
 	}
 	kept := *access
 	kept.Link = fmt.Sprintf("%s-%d", t.id, serial)
-	if os.MkdirAll(store.LinksDir(), 0o700) != nil || t.tree.LinkOut(path, filepath.Join(store.LinksDir(), kept.Link)) != nil {
+	if os.MkdirAll(store.LinksDir(), 0o700) != nil {
+		return access
+	}
+	if t.tree.LinkOut(path, filepath.Join(store.LinksDir(), kept.Link)) != nil {
 		return access
 	}
 	return &kept

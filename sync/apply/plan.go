@@ -135,12 +135,14 @@ func (pl *plan) checkPlaces() (changed bool) {
 
 func (pl *plan) misplaced(t *task) string {
 	parent := delta.Parent(t.path)
-	if above := pl.byPath[parent]; above != nil && above.held != "" && !t.deletes &&
-		(slices.ContainsFunc(above.moves, makesFolder) || pl.above(parent).Type != delta.Folder) {
-		if above.label == "" {
+	if above := pl.byPath[parent]; above != nil && above.held != "" && !t.deletes {
+		needed := slices.ContainsFunc(above.moves, makesFolder) || pl.above(parent).Type != delta.Folder
+		if needed && above.label == "" {
 			return above.held
 		}
-		return fmt.Sprintf("it needs the folder %s, which was not applied", parent)
+		if needed {
+			return fmt.Sprintf("it needs the folder %s, which was not applied", parent)
+		}
 	}
 	for _, w := range t.writes {
 		parent := delta.Parent(w.Path)
@@ -169,7 +171,9 @@ func (pl *plan) enter(path string) error {
 		return err
 	}
 	host := pl.above(path)
-	if err = pl.tree.Writable(path); err != nil && path != "" && host.Mode&0o700 != 0o700 && sameButForUmask(pl.seenByGuest(path), host) {
+	err = pl.tree.Writable(path)
+	readOnly := err != nil && path != "" && host.Mode&0o700 != 0o700
+	if readOnly && sameButForUmask(pl.seenByGuest(path), host) {
 		pl.loosened = append(pl.loosened, delta.Step{Path: path, Before: host, After: delta.Node{Type: delta.Folder, Mode: host.Mode | 0o700}})
 		err = nil
 	}
@@ -280,25 +284,20 @@ func (pl *plan) dropUnneededFolders() {
 	}
 }
 
-// result says what the plan would do.
-func (pl *plan) result() (r Result) {
-	for _, t := range pl.tasks {
-		r.note(t.label, t.path, t.held, t.merged)
-	}
-	r.Notices = pl.notices
-	return r
-}
-
-// note adds one task's outcome. Tasks of one row come one after another.
-func (r *Result) note(label, path, held string, merged bool) {
-	switch {
-	case label == "":
-	case held != "":
-		r.HeldBack = append(r.HeldBack, Skip{path, held})
-	case len(r.Applied) == 0 || r.Applied[len(r.Applied)-1] != label:
-		r.Applied = append(r.Applied, label)
-		if merged {
-			r.Merged = append(r.Merged, label)
+// resultOf lists the tasks' outcomes. Tasks of one row come one after another.
+func resultOf(tasks []*task, notices []string) Result {
+	r := Result{Notices: notices}
+	for _, t := range tasks {
+		switch {
+		case t.label == "":
+		case t.held != "":
+			r.HeldBack = append(r.HeldBack, Skip{t.path, t.held})
+		case len(r.Applied) == 0 || r.Applied[len(r.Applied)-1] != t.label:
+			r.Applied = append(r.Applied, t.label)
+			if t.merged {
+				r.Merged = append(r.Merged, t.label)
+			}
 		}
 	}
+	return r
 }

@@ -6,7 +6,6 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"time"
@@ -33,7 +32,7 @@ func (o Options) openProject() (*hostfs.Tree, error) {
 
 // statePath returns the name, less its suffix, of the project's lock and journal.
 func (o Options) statePath() string {
-	root, _ := filepath.Abs(o.Project)
+	root, _ := filepath.Abs(o.Project) // fails only for a relative path with no current folder, which cannot be opened either
 	if resolved, err := filepath.EvalSymlinks(root); err == nil {
 		root = resolved
 	}
@@ -42,10 +41,10 @@ func (o Options) statePath() string {
 }
 
 // exclusively waits for the project's lock, deals with any journal that it
-// finds, and then calls do. It returns what it has to say about the journal.
-func (o Options) exclusively(ctx context.Context, do func(*project) error) (notices []string, err error) {
+// finds, and then calls do. Its own notices come before those of do.
+func (o Options) exclusively(ctx context.Context, do func(*project) (Result, error)) (result Result, err error) {
 	if err := statefile.MkdirAll(o.StateDir); err != nil {
-		return nil, err
+		return result, err
 	}
 	p, lock := &project{o, o.statePath() + ".journal"}, flock.New(o.statePath()+".lock")
 	defer lock.Close()
@@ -54,21 +53,24 @@ func (o Options) exclusively(ctx context.Context, do func(*project) error) (noti
 		o.progress("Waiting for another apply in this project", 0, 0)
 		_, err = lock.TryLockContext(ctx, 10*time.Millisecond)
 	}
-	if err == nil {
-		notices, err = p.resume()
-	}
 	if err != nil {
-		return notices, err
+		return result, err
 	}
+	notices, err := p.resume()
+	if err != nil {
+		return result, err
+	}
+	done := func() error { return nil }
 	if o.Watch != nil {
-		done := o.Watch()
-		defer func() {
-			if err := done(); err != nil {
-				notices = append(notices, plain(err))
-			}
-		}()
+		done = o.Watch()
 	}
-	return notices, do(p)
+	defer func() {
+		if err := done(); err != nil {
+			notices = append(notices, plain(err))
+		}
+		result.Notices = append(notices, result.Notices...)
+	}()
+	return do(p)
 }
 
 // Recover finishes or rolls back an apply or undo in the project that was cut
@@ -78,10 +80,11 @@ func Recover(ctx context.Context, stateDir, project string) (notices []string, e
 }
 
 func (o Options) recoverIfNeeded(ctx context.Context) ([]string, error) {
-	if _, err := os.Stat(o.statePath() + ".journal"); errors.Is(err, fs.ErrNotExist) {
+	if !Unfinished(o.StateDir, o.Project) {
 		return nil, nil
 	}
-	return o.exclusively(ctx, func(*project) error { return nil })
+	result, err := o.exclusively(ctx, func(*project) (Result, error) { return Result{}, nil })
+	return result.Notices, err
 }
 
 // Follow moves the journal of a project that has been renamed, so that [Recover] finds it there.

@@ -119,7 +119,8 @@ func (s *Session) save(moved []delta.Entry) error {
 		row, state := &s.rows[i], s.snapshot(i)
 		entry, landed := delta.Find(moved, row.Path)
 		base := entry.Node
-		if landed && base == row.New || state.untouched(row) {
+		landedWhole := landed && base == row.New
+		if landedWhole || state.untouched(row) {
 			continue
 		}
 		c := savedChoice{
@@ -202,7 +203,7 @@ func (s *Session) restore(i int, c savedChoice) {
 		if parts, ok := replay(state.text, c.parts); ok && same {
 			state.setParts(parts)
 		} else if !same {
-			parts, lost := carryOver(state.text, c.parts, row.startsSelected())
+			parts, lost := reapply(state.text, c.parts, row.startsSelected())
 			state.setParts(parts)
 			if lost {
 				s.notices = append(s.notices, fmt.Sprintf("%q changed in the sandbox where you had edited a hunk; edit it again", row.Path))
@@ -225,9 +226,9 @@ func replay(text *delta.Text, saved []savedPart) (parts []part, ok bool) {
 	return parts, first == len(keys)
 }
 
-// carryOver keeps, in a file that has changed, the rejections and the edits
+// reapply keeps, in a file that has changed, the rejections and the edits
 // whose lines are still there. All else takes the default.
-func carryOver(text *delta.Text, saved []savedPart, selected bool) (parts []part, lostEdit bool) {
+func reapply(text *delta.Text, saved []savedPart, selected bool) (parts []part, lostEdit bool) {
 	rejected, edited := map[delta.Hash]bool{}, map[delta.Hash]savedPart{}
 	for _, p := range saved {
 		for i, key := range p.edits {

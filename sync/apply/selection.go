@@ -91,7 +91,8 @@ func (s *Session) anyPathOf(row int, test func(path string) bool) bool {
 func (s *Session) addNamed(sel *selection, row int, names namedPaths) {
 	r, changes, taken := &s.rows[row], s.changesOf(row), map[string]bool{}
 	for _, c := range changes {
-		if r.Group != "" && !r.Withheld && !names.cover(c.Path) && !names.cover(cmp.Or(delta.DatabaseOf(c.Path), c.Path)) {
+		covered := names.cover(c.Path) || names.cover(cmp.Or(delta.DatabaseOf(c.Path), c.Path))
+		if r.Group != "" && !r.Withheld && !covered {
 			continue
 		}
 		if reason := s.unnamedGuard(c, names); reason != "" {
@@ -104,7 +105,8 @@ func (s *Session) addNamed(sel *selection, row int, names namedPaths) {
 	all := state
 	all.selectAll(true)
 	leftOut := state.state(r) != all.state(r)
-	if state.spent && r.startsSelected() && !isNamed && leftOut && len(sel.notices) < mostRetaken {
+	retaken := state.spent && r.startsSelected() && !isNamed && leftOut
+	if retaken && len(sel.notices) < mostRetaken {
 		sel.notices = append(sel.notices, fmt.Sprintf("taking %q, which an earlier review left out", r.Path))
 	}
 	if state.spent || !r.startsSelected() || isNamed {
@@ -129,12 +131,7 @@ type namedPaths struct {
 }
 
 func within(folders map[string]bool, path string) bool {
-	for ; path != ""; path = delta.Parent(path) {
-		if folders[path] {
-			return true
-		}
-	}
-	return folders[""]
+	return folders[""] || delta.AtOrAbove(path, func(path string) bool { return folders[path] })
 }
 
 func (n namedPaths) cover(path string) bool   { return within(n.exact, path) }

@@ -19,7 +19,7 @@ func (s *Session) Unseen(shown change.Shown, paths []string, selected bool) (uns
 	}
 	sel := s.chosen()
 	if !selected {
-		sel, _ = s.named(paths)
+		sel, _ = s.named(paths) // readNames has passed them
 	}
 	taken := map[string]bool{}
 	for _, r := range sel.requests {
@@ -30,7 +30,8 @@ func (s *Session) Unseen(shown change.Shown, paths []string, selected bool) (uns
 		}
 	}
 	for _, entry := range differing {
-		if taken[entry.Path] || !entry.Ignored && entry.Never == "" && names.cover(entry.Path) {
+		landsByDefault := !entry.Ignored && entry.Never == "" && names.cover(entry.Path)
+		if taken[entry.Path] || landsByDefault {
 			unseen = append(unseen, entry.Path)
 		}
 	}

@@ -28,7 +28,7 @@ func (t *transaction) stage(ctx context.Context, pl *plan) error {
 	folders := map[string]bool{}
 	for n, o := range ops {
 		t.project.options.progress("Writing", int64(n), int64(len(ops)))
-		if err := o.settle(s.stage(o)); err != nil {
+		if err := o.holdBackOn(s.stage(o)); err != nil {
 			return err
 		}
 		folders[delta.Parent(o.temp)] = true
@@ -93,7 +93,8 @@ func (s stager) stage(o *op) error {
 	// Only the file itself has its other names, or an owner that the user cannot give.
 	if model == o.Path && (rights.Like.Linked || granted.Unlike) {
 		err := s.tree.CanOverwrite(o.Path)
-		if o.inPlace = err == nil; o.inPlace || rights.Like.Linked {
+		o.inPlace = err == nil
+		if o.inPlace || rights.Like.Linked {
 			return err
 		}
 	}
@@ -139,7 +140,8 @@ func (s stager) granted(o *op, rights hostfs.Rights, granted hostfs.Granted, err
 	if err != nil {
 		return err
 	}
-	if o.grant(granted.Mode); rights.Like == nil {
+	o.grant(granted.Mode)
+	if rights.Like == nil {
 		s.tree.Adopt(o.temp, o.temp)
 	}
 	return nil
@@ -157,7 +159,8 @@ func (s stager) link(o *op, access *delta.Access, model string) (linked bool, er
 	if s.tree.Link(model, o.temp) != nil {
 		return false, nil
 	}
-	if o.linked = true; o.task.ops[1].Before == o.After {
+	o.linked = true
+	if o.task.ops[1].Before == o.After {
 		return true, nil
 	}
 	o.inPlace = true

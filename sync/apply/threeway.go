@@ -26,10 +26,11 @@ func (p *planner) resolve(j *job) {
 		return
 	}
 	var err error
+	movable := j.mineFrom.Type == delta.File || j.mineFrom.Type == delta.Symlink && j.before.Type == delta.Symlink
 	switch {
 	case j.from == "":
 		err = p.mergeAt(j, j.path, j.mine, j.mine)
-	case j.mine.Type == delta.Absent && (j.mineFrom.Type == delta.File || j.mineFrom.Type == delta.Symlink && j.before.Type == delta.Symlink):
+	case j.mine.Type == delta.Absent && movable:
 		// The host's edits follow the file to its new name.
 		err = p.mergeAt(j, j.from, j.mineFrom, j.mine)
 		j.write(j.from, j.mineFrom, delta.Node{})
@@ -58,10 +59,8 @@ func (p *planner) resolve(j *job) {
 
 // clash records a conflict and returns how it is settled.
 func (j *job) clash(conflict string) Resolution {
-	if j.status.Conflict == "" {
-		j.status.Conflict = conflict
-	}
-	if j.status.Resolution = j.settlement.how; j.settlement.how == Unresolved {
+	j.status.Conflict, j.status.Resolution = cmp.Or(j.status.Conflict, conflict), j.settlement.how
+	if j.settlement.how == Unresolved {
 		j.held = "conflict: " + j.status.Conflict
 	}
 	return j.settlement.how
@@ -77,15 +76,15 @@ func (p *planner) mergeAt(j *job, source string, mine, replaced delta.Node) erro
 
 func (p *planner) merge(j *job, source string, mine delta.Node) (delta.Node, error) {
 	base, theirs := j.before, j.after
+	makes, unmakes := makesFolder(delta.Step{Before: base, After: theirs}), unmakesFolder(delta.Step{Before: base, After: theirs})
 	var conflict string
 	switch {
 	case mine == theirs, mine == base:
 		return theirs, nil
-	case base.Type == delta.Folder && theirs.Type != delta.Folder && (mine.Type == delta.Folder || mine.Type == delta.Absent),
-		base.Type != delta.Folder && theirs.Type == delta.Folder && mine.Type == delta.Absent:
+	case unmakes && mine.Type == delta.Folder, (makes || unmakes) && mine.Type == delta.Absent:
 		// What the folder holds is settled path by path.
 		return theirs, nil
-	case base.Type != delta.Folder && theirs.Type == delta.Folder && mine.Type == delta.Folder:
+	case makes && mine.Type == delta.Folder:
 		return mine, nil
 	case mine.Type != theirs.Type && sameButForUmask(mine, base):
 		return theirs, nil

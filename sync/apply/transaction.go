@@ -47,14 +47,16 @@ func (p *project) newTransaction(pl *plan, undoes string) *transaction {
 		task.ops = make([]op, len(task.writes))
 		for i, w := range task.writes {
 			o := op{Step: &task.writes[i], task: task}
-			o.early = swaps(w) || w.After.Type == delta.Absent && len(contested) > 0 && within(contested, pl.folding.fold(w.Path))
-			if temps++; !modeOnly(w) {
+			clearsTheWay := w.After.Type == delta.Absent && len(contested) > 0 && within(contested, pl.folding.fold(w.Path))
+			o.early = swaps(w) || clearsTheWay
+			temps++
+			if !modeOnly(w) {
 				o.temp = path.Join(pl.lastingFolder(w.Path), fmt.Sprintf(".bromure-%s-%d", t.id, temps))
 			}
 			task.ops[i] = o
 		}
 	}
-	t.sortEntries()
+	delta.SortEntries(t.entries)
 	pl.byPath = nil // to save memory
 	return t
 }
@@ -79,7 +81,9 @@ func (pl *plan) contested() map[string]bool {
 // stay. Content waits there, on the same disk as its place.
 func (pl *plan) lastingFolder(path string) string {
 	for path = delta.Parent(path); path != ""; path = delta.Parent(path) {
-		if write, planned := pl.writeAt(path); pl.above(path).Type == delta.Folder && (!planned || !unmakesFolder(write)) {
+		write, planned := pl.writeAt(path)
+		goes := planned && unmakesFolder(write)
+		if pl.above(path).Type == delta.Folder && !goes {
 			break
 		}
 	}
@@ -98,8 +102,12 @@ func (t *transaction) ops() []*op {
 	return ops
 }
 
+func (t *transaction) allHeld() bool {
+	return !slices.ContainsFunc(t.tasks, func(task *task) bool { return task.held == "" })
+}
+
 func (t *transaction) run(ctx context.Context, pl *plan) error {
-	if !slices.ContainsFunc(t.tasks, func(task *task) bool { return task.held == "" }) {
+	if t.allHeld() {
 		return nil
 	}
 	err := t.keepForUndo(ctx, pl)
@@ -146,14 +154,6 @@ func (t *transaction) dropJournal() error {
 	return statefile.Sync(t.project.options.StateDir)
 }
 
-func (t *transaction) result() (r Result) {
-	for _, task := range t.tasks {
-		r.note(task.label, task.path, task.held, task.merged)
-	}
-	r.Notices = t.notices
-	return r
-}
-
 var errChangedMeanwhile = errors.New("it changed on the host while the changes were being written")
 
 // concernsOnePath tells a fault that holds back one path from one, like a full
@@ -170,8 +170,8 @@ func concernsOnePath(err error) bool {
 	}, func(known error) bool { return errors.Is(err, known) })
 }
 
-// settle holds back the op's task for an error that concerns only it, and returns any other.
-func (o *op) settle(err error) error {
+// holdBackOn holds back the op's task for an error that concerns only it, and returns any other.
+func (o *op) holdBackOn(err error) error {
 	if err == nil || !concernsOnePath(err) {
 		return err
 	}

@@ -52,13 +52,8 @@ type Other struct {
 // Undo takes an apply back and makes its changes pending again. Edits made since
 // are kept. A file in which they clash with the undo is held back, and stays in
 // the apply for another try.
-func Undo(ctx context.Context, options Options, request UndoRequest) (result Result, err error) {
-	notices, err := options.exclusively(ctx, func(p *project) (err error) {
-		result, err = p.undo(ctx, request)
-		return err
-	})
-	result.Notices = append(notices, result.Notices...)
-	return result, err
+func Undo(ctx context.Context, options Options, request UndoRequest) (Result, error) {
+	return options.exclusively(ctx, func(p *project) (Result, error) { return p.undo(ctx, request) })
 }
 
 func (project *project) undo(ctx context.Context, request UndoRequest) (Result, error) {
@@ -85,7 +80,7 @@ func (project *project) undo(ctx context.Context, request UndoRequest) (Result, 
 	defer u.readLaterApplies(request.Others)()
 	pl := p.arrange(u.tasks(), map[string]bool{})
 	t := project.newTransaction(pl, u.record.ID)
-	if !slices.ContainsFunc(t.tasks, func(task *task) bool { return task.held == "" }) && !u.record.Tried {
+	if t.allHeld() && !u.record.Tried {
 		err = set.Store.Commit(delta.Commit{ID: t.id, Undoes: u.record.ID, Units: u.record.Units})
 	} else {
 		t.whenStaged = set.Forget
@@ -94,7 +89,7 @@ func (project *project) undo(ctx context.Context, request UndoRequest) (Result, 
 	if err != nil {
 		return Result{}, err
 	}
-	return t.result().With(Result{Notices: slices.Concat(pl.notices, u.savedNotices(), set.Notices())}), nil
+	return resultOf(t.tasks, t.notices).With(Result{Notices: slices.Concat(pl.notices, u.savedNotices(), set.Notices())}), nil
 }
 
 // An undoPlanner reverses one record.
@@ -219,7 +214,8 @@ func (u *undoPlanner) sides(path string) (before, after delta.Node) {
 // saveMine returns jobs that copy what a forced job replaces, to a name beside it.
 func (u *undoPlanner) saveMine(j *job) (copies []*job) {
 	for _, write := range j.writes {
-		if write.Before.Type != delta.File && write.Before.Type != delta.Symlink || modeOnly(write) {
+		hasContent := write.Before.Type == delta.File || write.Before.Type == delta.Symlink
+		if !hasContent || modeOnly(write) {
 			continue
 		}
 		j.together = cmp.Or(j.together, j.path)
@@ -316,20 +312,17 @@ func separate(unit *delta.Unit) []*delta.Unit {
 	}
 }
 
-func firstStep(unit *delta.Unit) delta.Step {
-	if len(unit.Writes) > 0 {
-		return unit.Writes[0]
-	}
-	return unit.Moves[0]
-}
-
 func reverse(unit *delta.Unit) *job {
 	j := &job{task: &task{original: unit, together: unit.Together}}
 	for _, move := range unit.Moves {
 		j.moves = append(j.moves, delta.Step{Path: move.Path, Before: move.After, After: move.Before})
 	}
 	// With no write to take back, only base moves.
-	step := firstStep(unit)
+	steps := unit.Writes
+	if len(steps) == 0 {
+		steps = unit.Moves
+	}
+	step := steps[0]
 	j.path, j.before, j.after = step.Path, step.After, step.Before
 	if len(unit.Writes) == 2 {
 		j.from, j.path, j.after = step.Path, unit.Writes[1].Path, unit.Writes[1].Before

@@ -53,8 +53,8 @@ func (t *transaction) vacate(o *op) error {
 	default:
 		t.ensureTemp(o)
 		err = t.displace(o, o.aside(),
-			func() error { return t.tree.Rename(o.Path, o.aside(), false) },
-			func() error { return t.tree.Rename(o.aside(), o.Path, false) })
+			func() error { return t.tree.Rename(o.Path, o.aside()) },
+			func() error { return t.tree.Rename(o.aside(), o.Path) })
 	}
 	if err == nil {
 		o.state = vacated
@@ -92,7 +92,7 @@ func (t *transaction) place(o *op) error {
 	case t.resumed && !t.stillStaged(o):
 		err = errChangedMeanwhile
 	case host.Type == delta.Absent:
-		err = t.tree.Rename(o.temp, o.Path, false)
+		err = t.tree.Rename(o.temp, o.Path)
 	default:
 		exchange := func() error { return t.tree.Exchange(o.temp, o.Path) }
 		err = t.displace(o, o.temp, exchange, exchange)
@@ -161,7 +161,7 @@ func (t *transaction) takeBack(o *op) error {
 	if o.state != vacated || o.Before.Type == delta.Folder || t.isGone(o.aside()) {
 		return nil
 	}
-	err := t.tree.Rename(o.aside(), o.Path, false)
+	err := t.tree.Rename(o.aside(), o.Path)
 	if err == nil {
 		o.state = untouched
 	}
@@ -197,9 +197,9 @@ func (t *transaction) unplace(o *op) error {
 	case t.stillStaged(o):
 		// The host had come to the same state by itself.
 	case o.Before.Type == delta.Absent:
-		err = t.tree.Rename(o.Path, o.temp, false)
+		err = t.tree.Rename(o.Path, o.temp)
 	case o.early:
-		state, err = vacated, t.tree.Rename(o.Path, o.temp, false)
+		state, err = vacated, t.tree.Rename(o.Path, o.temp)
 	default:
 		err = t.tree.Exchange(o.temp, o.Path)
 	}
@@ -270,7 +270,7 @@ func freeName(tree *hostfs.Tree, file string, planned func(string) bool) string 
 
 func (t *transaction) rescue(o *op, temp string) error {
 	saved := freeName(t.tree, path.Join(delta.Parent(temp), delta.Name(o.Path)), func(string) bool { return false })
-	err := t.tree.Rename(temp, saved, false)
+	err := t.tree.Rename(temp, saved)
 	if err == nil {
 		t.notices = append(t.notices, fmt.Sprintf("another program wrote to %q as it was being replaced; that version is in %q", o.Path, saved))
 	}

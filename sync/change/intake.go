@@ -113,15 +113,17 @@ func (s *Store) TakeBack(ctx context.Context, guest Guest) error {
 // summarize also returns how base moves.
 func summarize(arrivals []*arrival) (intake Intake, moved []delta.Entry) {
 	for _, a := range arrivals {
-		isFile := a.host.Type != Folder && a.host.Type != Absent || a.base.Node.Type != Folder && a.base.Node.Type != Absent
+		isFile := func(n Node) bool { return n.Type != Folder && n.Type != Absent }
+		counts := isFile(a.host) || isFile(a.base.Node)
 		if a.refused {
-			if isFile {
+			if counts {
 				intake.Conflicts = append(intake.Conflicts, a.base.Path)
 			}
 			continue
 		}
-		if isFile && a.merged != a.guest {
-			if intake.Taken++; a.merged != a.host {
+		if counts && a.merged != a.guest {
+			intake.Taken++
+			if a.merged != a.host {
 				intake.Merged++
 			}
 		}
@@ -174,7 +176,7 @@ func sendEdits(ctx context.Context, guest Guest, set *delta.Set, edits []delta.S
 	stream := &watched{ctx: ctx, rw: conn, stall: 5 * time.Minute}
 	out := encoder{bufio.NewWriterSize(stream, chunkSize)}
 	for _, e := range edits {
-		if err := out.edit(edit{e.Path, e.Before, e.After}, set); err != nil {
+		if err := out.edit(e, set); err != nil {
 			return nil, fmt.Errorf("send %q to the guest: %w", e.Path, err)
 		}
 	}
@@ -192,14 +194,13 @@ func sendEdits(ctx context.Context, guest Guest, set *delta.Set, edits []delta.S
 	return made, nil
 }
 
-func (e encoder) edit(change edit, set *delta.Set) error {
-	// The writer remembers an error for the next call.
-	_ = e.node(change.path, change.old)
-	e.string(string(change.old.Hash[:]))
-	if err := e.node(change.path, change.new); err != nil || change.new.Type != File {
+func (e encoder) edit(step delta.Step, set *delta.Set) error {
+	_ = e.node(step.Path, step.Before) // the writer remembers an error for the next call
+	e.string(string(step.Before.Hash[:]))
+	if err := e.node(step.Path, step.After); err != nil || step.After.Type != File {
 		return err
 	}
-	content, err := set.Open(change.new)
+	content, err := set.Open(step.After)
 	if err != nil {
 		return err
 	}

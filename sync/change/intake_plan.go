@@ -87,10 +87,12 @@ func (s *Store) movedIntoIgnored(set *delta.Set) map[string]bool {
 // mirrors. Those share their unchanged files, so it reads no content.
 func appendDifferences(ctx context.Context, paths []string, old, now, dir string) ([]string, error) {
 	var names []string
-	isFolder := func(info os.FileInfo) bool { return info != nil && info.IsDir() }
 	sides := map[string]*[2]os.FileInfo{}
 	for side, top := range []string{old, now} {
-		if info, _ := os.Lstat(filepath.Join(top, dir)); top == "" || !isFolder(info) {
+		if top == "" {
+			continue
+		}
+		if info, err := os.Lstat(filepath.Join(top, dir)); err != nil || !info.IsDir() {
 			continue
 		}
 		entries, err := os.ReadDir(filepath.Join(top, dir))
@@ -114,7 +116,7 @@ func appendDifferences(ctx context.Context, paths []string, old, now, dir string
 		// A side that has a link here must not be looked into.
 		var tops [2]string
 		for side, top := range []string{old, now} {
-			if isFolder(sides[name][side]) {
+			if info := sides[name][side]; info != nil && info.IsDir() {
 				tops[side] = top
 			}
 		}
@@ -149,9 +151,9 @@ func (p *intakePlanner) plan(path string) (_ *arrival, err error) {
 	if written, found := delta.Find(p.set.Result.Entries, path); found {
 		a.guest, a.refused = written.Node, written.Withheld || written.Never != ""
 	}
-	a.refused = a.refused || p.bothChangedDatabase(path)
 	// Only its old name in base makes such a file work, and not ignored output.
-	a.refused = a.refused || a.host.Type == Absent && a.guest.Type == Absent && p.hidden()[path]
+	goneOnBoth := a.host.Type == Absent && a.guest.Type == Absent
+	a.refused = a.refused || p.bothChangedDatabase(path) || goneOnBoth && p.hidden()[path]
 	if !a.refused && a.host != a.guest {
 		if a.refused, err = p.lacksFolder(delta.Parent(path), a.host.Type == Absent); err != nil {
 			return nil, err
@@ -192,7 +194,7 @@ func (p *intakePlanner) bothChangedDatabase(path string) bool {
 	var guestWrote, differs, journaled bool
 	for _, file := range delta.DatabaseFiles(database) {
 		before, after := p.set.Sides(file)
-		host, _ := p.host.Look(file)
+		host, _ := p.host.Look(file) // what cannot be read counts as absent, and so as differing
 		guestWrote = guestWrote || !delta.SameData(file, before, after)
 		differs = differs || !delta.SameData(file, host, after)
 		journaled = journaled || file != database && (before.Type == File || after.Type == File || host.Type == File)
@@ -243,10 +245,11 @@ func (p *intakePlanner) merge(a *arrival) (merged Node, conflict bool, err error
 			return guest, true, err
 		}
 	}
+	newAlike := base.Type != host.Type && (host.Mode^guest.Mode)&0o100 == 0
 	switch {
 	case base.Type == host.Type && base.Mode == host.Mode:
 		merged.Mode = guest.Mode
-	case base.Type == guest.Type && base.Mode == guest.Mode, (host.Mode^guest.Mode)&0o100 == 0 && base.Type != host.Type, host.Mode == guest.Mode:
+	case base.Type == guest.Type && base.Mode == guest.Mode, newAlike, host.Mode == guest.Mode:
 		merged.Mode = host.Mode
 	default:
 		return guest, true, nil

@@ -198,7 +198,7 @@ func (l *listing) isOutput(e *entry, folder bool) bool {
 		if listed := l.byPath[database]; listed != nil && listed.Node.Paged() {
 			return listed.Ignored
 		}
-		if mirrored, _ := l.mirror.Stat(database); mirrored.Paged() {
+		if mirrored, _ := l.mirror.Stat(database); mirrored.Paged() { // lookBelow reports a mirror that cannot be read
 			return false
 		}
 	}
@@ -292,11 +292,15 @@ func (l *listing) withDatabases(all []*entry) ([]*entry, error) {
 				files = append(files, file)
 			}
 		}
-		if len(files) < 2 || files[0].Path != database || !files[0].Node.Paged() && !files[0].Lower.Paged() {
+		if len(files) < 2 || files[0].Path != database {
+			continue
+		}
+		if !files[0].Node.Paged() && !files[0].Lower.Paged() {
 			continue
 		}
 		for _, file := range files {
-			if file.ofDatabase = true; file.unlisted {
+			file.ofDatabase = true
+			if file.unlisted {
 				l.byPath[file.Path], all = file, append(all, file)
 			}
 		}

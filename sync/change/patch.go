@@ -3,8 +3,6 @@ package change
 import (
 	"bufio"
 	"cmp"
-	"crypto/sha1"
-	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
 	"io"
@@ -12,6 +10,7 @@ import (
 
 	"bromure/sync/internal/delta"
 	"bromure/sync/internal/diff"
+	"bromure/sync/internal/gitindex"
 )
 
 // PatchOptions adjusts a patch.
@@ -73,6 +72,7 @@ func (p patch) canRead(c Change) bool {
 	return delta.SameContent(c.Old, c.New) || p.set.CanRead(c.Old) && p.set.CanRead(c.New)
 }
 
+// A patch's writer remembers its first error, which Flush reports.
 type patch struct {
 	*bufio.Writer
 	set     *delta.Set
@@ -149,13 +149,13 @@ func (p patch) change(c Change) error {
 func (p patch) index(c Change, full bool, mode string) error {
 	var ids [2]string
 	for i, n := range []Node{c.Old, c.New} {
-		sum := sha1.New()
+		format := gitindex.SHA1
 		if p.options.SHA256 {
-			sum = sha256.New()
+			format = gitindex.SHA256
 		}
-		id := make([]byte, sum.Size())
+		id := make([]byte, format)
 		if n.Type != Absent {
-			fmt.Fprintf(sum, "blob %d\x00", n.Size+int64(len(n.Target)))
+			sum := format.NewBlob(n.Size + int64(len(n.Target)))
 			if err := p.copy(sum, n); err != nil {
 				return err
 			}

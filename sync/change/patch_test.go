@@ -111,11 +111,3 @@ index 5f5fbe759f10..d8eb09865eea 100644
 		`the patch leaves out modes other than 644 and 755: "key"`,
 	})
 }
-
-func TestStatsCountLines(t *testing.T) {
-	stats, err := pending(t, exported(t, tree{"a": file("1\n2\n3\n")}, tree{"a": file("0\n1\ntwo\n3\n"), "b": file("\x00")})).Stats()
-	must(t, err)
-	if len(stats) != 2 || stats[0].Added != 2 || stats[0].Removed != 1 || stats[0].Binary || !stats[1].Binary {
-		t.Errorf("got %+v", stats)
-	}
-}

@@ -119,7 +119,7 @@ func (d *decoder) string(what string, most uint64) string {
 		return ""
 	}
 	s := string(data)
-	_, _ = d.r.Discard(len(data))
+	_, _ = d.r.Discard(len(data)) // Peek has buffered it
 	return s
 }
 

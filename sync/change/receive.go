@@ -155,7 +155,10 @@ func (x *export) save() error {
 		if was.Ignored || was.Never != "" || was.Node == was.Lower {
 			continue
 		}
-		if now, listed := delta.Find(x.result.Entries, was.Path); !listed && was.Node.Type != Folder || listed && now.Node != was.Node && !now.Withheld {
+		now, listed := delta.Find(x.result.Entries, was.Path)
+		lost := !listed && was.Node.Type != Folder
+		altered := listed && now.Node != was.Node && !now.Withheld
+		if lost || altered {
 			return fmt.Errorf("%w: it no longer holds %.200q as that was stored", ErrDiskDiffers, was.Path)
 		}
 	}
@@ -210,7 +213,7 @@ func (x *export) readList(firstTag uint64) error {
 			x.result.Entries = append(x.result.Entries, e.Entry)
 		}
 	}
-	slices.SortFunc(x.result.Entries, func(a, b delta.Entry) int { return delta.ComparePaths(a.Path, b.Path) })
+	delta.SortEntries(x.result.Entries)
 	return nil
 }
 
@@ -316,7 +319,7 @@ type watched struct {
 
 func (w *watched) setDeadline(t time.Time) {
 	if conn, ok := w.rw.(interface{ SetDeadline(time.Time) error }); ok {
-		_ = conn.SetDeadline(t)
+		_ = conn.SetDeadline(t) // a closed stream fails its next transfer
 	}
 }
 

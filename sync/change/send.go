@@ -158,7 +158,7 @@ func sendError(out encoder, cause error) error {
 	message := cause.Error()
 	out.uint(tagError)
 	out.string(message[:min(len(message), maxMessage)])
-	_ = out.Flush()
+	_ = out.Flush() // the cause matters more
 	return cause
 }
 

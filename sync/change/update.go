@@ -9,6 +9,8 @@ import (
 	"math"
 	"os"
 	"path"
+
+	"bromure/sync/internal/delta"
 )
 
 // The exchange that sends the host's edits in, encoded as an export is:
@@ -18,12 +20,6 @@ import (
 
 // draftName is where an edit waits, beside its place in the guest. No export lists it.
 const draftName = ".bromure-incoming"
-
-// An edit replaces old at a path, if that is what stands there.
-type edit struct {
-	path     string
-	old, new Node
-}
 
 func (e encoder) node(path string, n Node) error {
 	return e.item(Item{Path: path, Type: n.Type, Mode: n.Mode, Size: n.Size, Target: n.Target})
@@ -44,21 +40,21 @@ func Update(rw io.ReadWriter, project *os.Root, uid, gid int) error {
 	in := &decoder{r: bufio.NewReaderSize(rw, 32<<10)}
 	var made []byte
 	for {
-		var e edit
-		if e.path, e.old = in.node(); e.path == "" {
+		var e delta.Step
+		if e.Path, e.Before = in.node(); e.Path == "" {
 			break
 		}
-		copy(e.old.Hash[:], in.string("a hash's length", sha256.Size))
-		if _, e.new = in.node(); in.err != nil {
+		copy(e.Before.Hash[:], in.string("a hash's length", sha256.Size))
+		if _, e.After = in.node(); in.err != nil {
 			break
 		}
-		content := &io.LimitedReader{R: in.r, N: e.new.Size}
-		if e.make(project, content, uid, gid) == nil {
+		content := &io.LimitedReader{R: in.r, N: e.After.Size}
+		if makeEdit(project, e, content, uid, gid) == nil {
 			made = append(made, 1)
 		} else {
 			made = append(made, 0)
 		}
-		_, _ = io.CopyN(io.Discard, content, math.MaxInt64)
+		_, _ = io.CopyN(io.Discard, content, math.MaxInt64) // the next read meets the same error
 	}
 	if in.err != nil {
 		return in.err
@@ -69,35 +65,36 @@ func Update(rw io.ReadWriter, project *os.Root, uid, gid int) error {
 
 var errMovedOn = errors.New("it has changed since the export")
 
-func (e edit) make(project *os.Root, content io.Reader, uid, gid int) error {
-	draft := path.Join(path.Dir(e.path), draftName)
-	// One that a crash left would keep its folder from being removed.
+// makeEdit takes a step, if its Before is what stands at the path.
+func makeEdit(project *os.Root, e delta.Step, content io.Reader, uid, gid int) error {
+	draft := path.Join(path.Dir(e.Path), draftName)
+	// Usually there is no draft to remove. One that a crash left would keep its folder from being removed.
 	_ = project.Remove(draft)
-	_ = project.Remove(path.Join(e.path, draftName))
-	if e.new.Type == File || e.new.Type == Symlink {
+	_ = project.Remove(path.Join(e.Path, draftName))
+	if e.After.Type == File || e.After.Type == Symlink {
 		// Written first, so that the check comes as late as it can.
-		defer func() { _ = project.Remove(draft) }()
-		if err := writeDraft(project, draft, e.new, content); err != nil {
+		defer func() { _ = project.Remove(draft) }() // it is gone once it has been renamed
+		if err := writeDraft(project, draft, e.After, content); err != nil {
 			return err
 		}
 		if err := project.Lchown(draft, uid, gid); err != nil {
 			return err
 		}
 	}
-	if !stands(project, e.path, e.old) {
+	if !stands(project, e.Path, e.Before) {
 		return errMovedOn
 	}
 	switch {
-	case e.new.Type == Absent:
-		return project.Remove(e.path)
-	case e.new.Type != Folder:
-		return project.Rename(draft, e.path)
-	case e.old.Type == Absent:
-		if err := errors.Join(project.Mkdir(e.path, 0o700), project.Lchown(e.path, uid, gid)); err != nil {
+	case e.After.Type == Absent:
+		return project.Remove(e.Path)
+	case e.After.Type != Folder:
+		return project.Rename(draft, e.Path)
+	case e.Before.Type == Absent:
+		if err := errors.Join(project.Mkdir(e.Path, 0o700), project.Lchown(e.Path, uid, gid)); err != nil {
 			return err
 		}
 	}
-	return project.Chmod(e.path, e.new.Mode)
+	return project.Chmod(e.Path, e.After.Mode)
 }
 
 func writeDraft(project *os.Root, name string, n Node, content io.Reader) error {

@@ -74,7 +74,8 @@ func (x *export) askGit(output []*delta.Entry) (found bool, err error) {
 	}
 	for count, bytes := int64(0), int64(0); x.in.tag(tagData) == tagData; count++ {
 		path := x.in.string("a path's length", maxPath)
-		if bytes += int64(len(path)); count >= x.Items || int64(len(x.work)) > 2*x.Items || bytes/pathBytesPerItem > x.Items {
+		bytes += int64(len(path))
+		if count >= x.Items || int64(len(x.work)) > 2*x.Items || bytes/pathBytesPerItem > x.Items {
 			return false, tooMuch(x.Items, "changed paths")
 		}
 		x.markWork(path)
@@ -99,7 +100,7 @@ func (x *export) editedRules() map[string]string {
 		}
 		var rules string
 		if e.Node.Type == File && e.Node.Size <= min(maxRules, room) {
-			rules, _ = set.Read(e.Node)
+			rules, _ = set.Read(e.Node) // unreadable rules count as none, which only makes more work
 			room -= e.Node.Size
 		}
 		edited[delta.Parent(e.Path)] = rules
@@ -112,7 +113,9 @@ func (x *export) earlierWork() (places []delta.Place) {
 	var still map[string]bool
 	for i := range x.previous.Result.Entries {
 		e := &x.previous.Result.Entries[i]
-		if e.Ignored || e.Never != "" || e.Withheld || e.Node.Type != File || e.Lower.Type != Absent || x.store.lower.Installed(e.Path) {
+		isWork := !e.Ignored && e.Never == "" && !e.Withheld
+		isNewFile := e.Node.Type == File && e.Lower.Type == Absent
+		if !isWork || !isNewFile || x.store.lower.Installed(e.Path) {
 			continue
 		}
 		if still == nil {
@@ -236,7 +239,9 @@ func (x *export) listSuspects(left []delta.Place, withheld map[string]bool) (sus
 			return tooMuch(x.Items*listedPerItem, "listed paths")
 		}
 		alike := names[delta.Stem(item.Path)] || sizes[item.Size] || withheld[item.Path]
-		if !alike || item.Type != File && item.Type != Symlink || len(suspects) == mostSuspects || bytes/pathBytesPerItem > mostSuspects {
+		hasContent := item.Type == File || item.Type == Symlink
+		full := len(suspects) == mostSuspects || bytes/pathBytesPerItem > mostSuspects
+		if !alike || !hasContent || full {
 			return nil
 		}
 		for above := item.Path; above != "" && !risk.IsRepositoryName(delta.Name(above)); above = delta.Parent(above) {

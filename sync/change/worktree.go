@@ -76,7 +76,8 @@ func readArchive(archive *tar.Reader, pack *blob.Writer, limits Limits) (entries
 		if err != nil {
 			return nil, nil, err
 		}
-		if pathBytes += int64(len(header.Name) + len(header.Linkname)); count/2 > limits.Items || pathBytes/pathBytesPerItem > limits.Items {
+		pathBytes += int64(len(header.Name) + len(header.Linkname))
+		if count/2 > limits.Items || pathBytes/pathBytesPerItem > limits.Items {
 			return nil, nil, tooMuch(limits.Items, "changed paths")
 		}
 		path, isOld := strings.CutPrefix(header.Name, oldSide)
@@ -146,10 +147,13 @@ func addMoved(entries map[string]*delta.Entry, ignored []delta.Place, set *delta
 
 // addFile adds the folders above it too, unless one of them is something else.
 func addFile(entries map[string]*delta.Entry, file delta.Place) {
-	for above := delta.Parent(file.Path); above != ""; above = delta.Parent(above) {
-		if e := entries[above]; e != nil && e.Node.Type != Folder && e.Node.Type != Absent || risk.IsRepositoryName(delta.Name(above)) {
-			return
-		}
+	blocks := func(above string) bool {
+		e := entries[above]
+		isOther := e != nil && e.Node.Type != Folder && e.Node.Type != Absent
+		return isOther || risk.IsRepositoryName(delta.Name(above))
+	}
+	if delta.AtOrAbove(delta.Parent(file.Path), blocks) {
+		return
 	}
 	for path, node := file.Path, *file.Node; path != ""; path, node = delta.Parent(path), (Node{Type: Folder, Mode: 0o755}) {
 		if entries[path] == nil {

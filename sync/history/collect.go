@@ -237,13 +237,14 @@ func (c *collector) fetch(ctx context.Context, r *repo, base []string) error {
 	defer pack.Close()
 	download := func(known []string) error {
 		return gitcmd.Bounded(pack, c.limits.Bytes, func(w io.Writer) error {
-			return c.guestGit(ctx, revisions(r.wanted(), known), w, "pack-objects", "--revs", "--stdout", "--quiet", "--delta-base-offset")
+			return c.guestGit(ctx, gitcmd.Revisions(r.wanted(), known), w, "pack-objects", "--revs", "--stdout", "--quiet", "--delta-base-offset")
 		})
 	}
 	err = download(base)
-	if size, _ := pack.Seek(0, io.SeekCurrent); err != nil && size == 0 && !errors.As(err, new(gitcmd.LimitError)) {
+	size, _ := pack.Seek(0, io.SeekCurrent) // an open file knows its offset
+	if err != nil && size == 0 && !errors.As(err, new(gitcmd.LimitError)) {
 		// The agent may have pruned old commits, or made the repository anew.
-		if out, listErr := c.guestOutput(ctx, revisions(base, nil), "cat-file", "--batch-check"); listErr == nil {
+		if out, listErr := c.guestOutput(ctx, gitcmd.Revisions(base, nil), "cat-file", "--batch-check"); listErr == nil {
 			err = download(present(base, parseObjects(out)))
 		}
 	}

@@ -43,7 +43,7 @@ func (q quarantine) describe(ctx context.Context, r *repo, base []string, limits
 }
 
 func (q quarantine) listCommits(ctx context.Context, tips, base []string, limit int) ([]Commit, error) {
-	out, err := q.Output(ctx, revisions(tips, base), "log", "--stdin", "--topo-order", "--reverse", "-z",
+	out, err := q.Output(ctx, gitcmd.Revisions(tips, base), "log", "--stdin", "--topo-order", "--reverse", "-z",
 		"--max-count="+strconv.Itoa(limit+1), "--format=%H%x00%P%x00%an <%ae>%x00%at%x00%B")
 	if err != nil {
 		return nil, err
@@ -56,7 +56,7 @@ func (q quarantine) listCommits(ctx context.Context, tips, base []string, limit 
 		if !gitcmd.IsObjectID(f[0]) {
 			return nil, errors.New("a commit's message cannot be read")
 		}
-		seconds, _ := strconv.ParseInt(f[3], 10, 64)
+		seconds, _ := strconv.ParseInt(f[3], 10, 64) // a malformed date shows as 1970
 		const year9999 = 253402300799
 		commits = append(commits, Commit{
 			ID: f[0], Parents: strings.Fields(f[1]), Author: f[2],
@@ -76,7 +76,7 @@ func (c Commit) againstFirstParent() string {
 }
 
 func parseMode(octal string) uint32 {
-	mode, _ := strconv.ParseUint(octal, 8, 32)
+	mode, _ := strconv.ParseUint(octal, 8, 32) // a malformed mode counts as none
 	return uint32(mode)
 }
 
@@ -111,7 +111,7 @@ func (q quarantine) readSmallBlobs(ctx context.Context, commits []Commit) ([]lfs
 	var pointers []lfsObject
 	seen := map[string]bool{}
 	for batch := range slices.Chunk(small, 10_000) {
-		out, err := q.Output(ctx, revisions(batch, nil), "cat-file", "--batch", "--buffer")
+		out, err := q.Output(ctx, gitcmd.Revisions(batch, nil), "cat-file", "--batch", "--buffer")
 		if err != nil {
 			return nil, err
 		}

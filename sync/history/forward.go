@@ -98,7 +98,7 @@ func (h *History) FastForward(ctx context.Context) (moved []Branch, notices []st
 		}
 		f := h.state.unfinished()
 		for _, m := range slices.Backward(f.Moves) {
-			if err := m.carryOut(ctx); err != nil {
+			if err := m.execute(ctx); err != nil {
 				err = fmt.Errorf("cannot fast-forward %s: %w", m.describe(), err)
 				// If this fails too, the record stays for the next attempt.
 				_, _ = h.takeBack(context.WithoutCancel(ctx))
@@ -112,7 +112,8 @@ func (h *History) FastForward(ctx context.Context) (moved []Branch, notices []st
 		// A tag that cannot be made stays pending.
 		forwarded := h.state.forwarded()
 		tags, more, err := h.importTags(ctx, func(r *repo, t Tag) bool { return forwarded[t.Commit] || len(r.graph().all(t.Commit)) == 0 })
-		if moved, notices = append(moved, tags...), append(notices, more...); err != nil {
+		moved, notices = append(moved, tags...), append(notices, more...)
+		if err != nil {
 			notices = append(notices, err.Error())
 		}
 		return h.state.save(h.dir)
@@ -251,9 +252,9 @@ var (
 	errBranchMovedOn = fmt.Errorf("%w; use 'git revert' or 'git reset' instead", errMovedOn)
 )
 
-// carryOut writes the index first: staged changes on the old commit are a
+// execute writes the index first: staged changes on the old commit are a
 // harmless state to be interrupted in, and the reverse is not.
-func (m move) carryOut(ctx context.Context) error {
+func (m move) execute(ctx context.Context) error {
 	arrived, err := m.arrived(ctx)
 	if err != nil || arrived {
 		return err

@@ -60,18 +60,6 @@ func pipe(ctx context.Context, produce func(context.Context, io.Writer) error, c
 	return context.Cause(ctx)
 }
 
-// revisions is the input of --stdin for what include has and exclude lacks.
-func revisions(include, exclude []string) string {
-	var b strings.Builder
-	for _, id := range include {
-		b.WriteString(id + "\n")
-	}
-	for _, id := range exclude {
-		b.WriteString("^" + id + "\n")
-	}
-	return b.String()
-}
-
 // An object is a line of cat-file --batch-check.
 type object struct {
 	kind string
@@ -83,7 +71,7 @@ func parseObjects(out string) map[string]object {
 	objects := map[string]object{}
 	for line := range strings.Lines(out) {
 		if f := strings.Fields(line); len(f) == 3 {
-			size, _ := strconv.ParseInt(f[2], 10, 64)
+			size, _ := strconv.ParseInt(f[2], 10, 64) // git prints a number; the guest's sizes are not used
 			objects[f[0]] = object{f[1], size}
 		}
 	}
@@ -91,7 +79,7 @@ func parseObjects(out string) map[string]object {
 }
 
 func (g git) objects(ctx context.Context, ids []string) (map[string]object, error) {
-	out, err := g.Output(ctx, revisions(ids, nil), "cat-file", "--batch-check", "--buffer")
+	out, err := g.Output(ctx, gitcmd.Revisions(ids, nil), "cat-file", "--batch-check", "--buffer")
 	return parseObjects(out), err
 }
 

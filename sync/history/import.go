@@ -2,6 +2,7 @@ package history
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -32,7 +33,7 @@ func (h *History) Import(ctx context.Context, name string) (made []Branch, notic
 		}
 		// Submodules first, so that no commit ever points to one that is missing.
 		for _, p := range slices.Backward(plans) {
-			more, err := p.carryOut(ctx, h.dir)
+			more, err := p.execute(ctx, h.dir)
 			if err != nil {
 				return fmt.Errorf("cannot import into %s: %w", p.repo.describe(), err)
 			}
@@ -59,13 +60,13 @@ type importPlan struct {
 // planImport checks every name in every repository before anything is written.
 func (h *History) planImport(ctx context.Context, name string) (plans []importPlan, err error) {
 	// Commits on the current branch need no other, unless they are all there is.
-	home := h.state.forwarded()
-	if !slices.ContainsFunc(h.Commits(), func(c Commit) bool { return !home[c.ID] }) {
-		home = nil
+	landed := h.state.forwarded()
+	if !slices.ContainsFunc(h.Commits(), func(c Commit) bool { return !landed[c.ID] }) {
+		landed = nil
 	}
 	for i := range h.state.Repos {
 		p := importPlan{repo: &h.state.Repos[i]}
-		p.nameBranches(name, home)
+		p.nameBranches(name, landed)
 		if len(p.branches) == 0 {
 			continue
 		}
@@ -77,7 +78,7 @@ func (h *History) planImport(ctx context.Context, name string) (plans []importPl
 	return plans, nil
 }
 
-func (p *importPlan) nameBranches(name string, home map[string]bool) {
+func (p *importPlan) nameBranches(name string, landed map[string]bool) {
 	r, g := p.repo, p.repo.graph()
 	merged := map[string]bool{}
 	for _, t := range r.Tips {
@@ -89,7 +90,9 @@ func (p *importPlan) nameBranches(name string, home map[string]bool) {
 	}
 	done, taken := map[string]bool{}, map[string]bool{}
 	for _, t := range r.Tips {
-		if _, isNew := g[t.ID]; !isNew || home[t.ID] || done[t.ID] || merged[t.ID] && t.ID != r.GuestHead.ID {
+		_, isNew := g[t.ID]
+		belowAnother := merged[t.ID] && t.ID != r.GuestHead.ID
+		if !isNew || landed[t.ID] || done[t.ID] || belowAnother {
 			continue
 		}
 		done[t.ID] = true
@@ -113,10 +116,7 @@ func suffix(name string) string {
 	words := strings.FieldsFunc(name[:min(len(name), 60)], func(r rune) bool {
 		return (r < 'a' || r > 'z') && (r < 'A' || r > 'Z') && (r < '0' || r > '9') && r != '_'
 	})
-	if len(words) == 0 {
-		return "branch"
-	}
-	return strings.Join(words, "-")
+	return cmp.Or(strings.Join(words, "-"), "branch")
 }
 
 func (p *importPlan) checkNames(ctx context.Context, name string) error {
@@ -175,7 +175,7 @@ func (l location) exists() error {
 	return nil
 }
 
-func (p *importPlan) carryOut(ctx context.Context, dir string) (notices []string, err error) {
+func (p *importPlan) execute(ctx context.Context, dir string) (notices []string, err error) {
 	var tips []string
 	var create strings.Builder
 	for _, b := range p.missing {
@@ -212,7 +212,7 @@ func (r *repo) transfer(ctx context.Context, dir string, tips []string) (notices
 	if err != nil {
 		return nil, err
 	}
-	input := revisions(tips, present(have, known))
+	input := gitcmd.Revisions(tips, present(have, known))
 	err = pipe(ctx, func(ctx context.Context, w io.Writer) error {
 		return q.Run(ctx, strings.NewReader(input), w, "pack-objects", "--revs", "--stdout", "--quiet", "--non-empty", "--delta-base-offset")
 	}, func(stream io.Reader) error {
@@ -225,7 +225,7 @@ func (r *repo) transfer(ctx context.Context, dir string, tips []string) (notices
 	if err != nil {
 		return nil, err
 	}
-	if _, err := user.Output(ctx, revisions(tips, have), "rev-list", "--objects", "--quiet", "--stdin"); err != nil {
+	if _, err := user.Output(ctx, gitcmd.Revisions(tips, have), "rev-list", "--objects", "--quiet", "--stdin"); err != nil {
 		return nil, fmt.Errorf("the history below the commits is missing: %w", err)
 	}
 	return r.importLFS(ctx, q)

@@ -3,8 +3,6 @@ package history
 import (
 	"bytes"
 	"context"
-	"crypto/sha1"
-	"crypto/sha256"
 	"encoding/hex"
 	"errors"
 	"fmt"
@@ -17,6 +15,7 @@ import (
 	"strings"
 
 	"bromure/sync/internal/gitcmd"
+	"bromure/sync/internal/gitindex"
 )
 
 // An entry is a path's place in an index or a tree. The zero entry is absence.
@@ -153,11 +152,11 @@ func (r *repo) startedFrom(name string, staged entry) bool {
 
 // isBlob hashes here, since "git hash-object" would want to run filters.
 func (e entry) isBlob(content []byte) bool {
-	sum := sha1.New()
+	format := gitindex.SHA1
 	if len(e.ID) == 64 {
-		sum = sha256.New()
+		format = gitindex.SHA256
 	}
-	fmt.Fprintf(sum, "blob %d\x00", len(content))
+	sum := format.NewBlob(int64(len(content)))
 	sum.Write(content)
 	return hex.EncodeToString(sum.Sum(nil)) == e.ID
 }

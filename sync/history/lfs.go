@@ -40,7 +40,7 @@ func parsePointer(content string) (o lfsObject, ok bool) {
 		if id, found := strings.CutPrefix(line, "oid sha256:"); found {
 			o.ID = id
 		} else if size, found := strings.CutPrefix(line, "size "); found {
-			o.Size, _ = strconv.ParseInt(size, 10, 64)
+			o.Size, _ = strconv.ParseInt(size, 10, 64) // without a size it is no pointer
 		}
 	}
 	return o, len(o.ID) == 64 && gitcmd.IsObjectID(o.ID) && o.Size > 0
@@ -65,7 +65,7 @@ func (o lfsObject) write(store string, r io.Reader) error {
 	if err != nil {
 		return err
 	}
-	defer func() { _ = f.Cleanup() }()
+	defer func() { _ = f.Cleanup() }() // it only removes a draft
 	sum := sha256.New()
 	if _, err := io.Copy(io.MultiWriter(f, sum), io.LimitReader(r, o.Size)); err != nil {
 		return err
@@ -104,7 +104,7 @@ func (c *collector) fetchLFS(ctx context.Context, q quarantine, objects []lfsObj
 	}, func(stream io.Reader) error {
 		r, left := bufio.NewReader(stream), c.limits.Bytes
 		for _, o := range wanted {
-			switch mark, _ := r.ReadByte(); {
+			switch mark, _ := r.ReadByte(); { // a failed read gives no mark, which is garbage
 			case mark == '-':
 				continue
 			case mark != '+':

@@ -106,6 +106,6 @@ func Descends(ctx context.Context, roots []Root, p project.Project) bool {
 	if err != nil || start.ID == "" {
 		return false
 	}
-	_, has, _ := location{Tree: p.Root, GitDir: p.GitDir}.userGit().Ask(ctx, "cat-file", "-e", start.ID)
+	_, has, _ := location{Tree: p.Root, GitDir: p.GitDir}.userGit().Ask(ctx, "cat-file", "-e", start.ID) // a failure counts as no
 	return has
 }

@@ -54,7 +54,7 @@ func (c *collector) keptBy(ctx context.Context, refs []ref, own []string) (tips 
 	var fetched map[string]bool
 	if len(fetchedTips) > 0 {
 		// After a failure everything counts as the agent's, which loses nothing.
-		listed, _ := c.guestOutput(ctx, revisions(fetchedTips, own), "rev-list", "--ignore-missing", "--stdin")
+		listed, _ := c.guestOutput(ctx, gitcmd.Revisions(fetchedTips, own), "rev-list", "--ignore-missing", "--stdin")
 		fetched = setOf(strings.Fields(listed))
 	}
 	var questions strings.Builder
@@ -101,7 +101,7 @@ func (c *collector) withoutRemotes(ctx context.Context, refs []ref) (rest []ref,
 	for _, name := range remotes {
 		args = append(args, "--remotes="+name)
 	}
-	log, _ := c.guestOutput(ctx, "", append(args, "--")...)
+	log, _ := c.guestOutput(ctx, "", append(args, "--")...) // without a log no ref counts as the remote's, which loses nothing
 	onRemote := map[string]bool{}
 	for line := range strings.Lines(log) {
 		id, reason, _ := strings.Cut(line, " ")
@@ -135,7 +135,7 @@ func (q quarantine) describeTags(ctx context.Context, r *repo, base []string) er
 	if len(r.Tags) == 0 {
 		return nil
 	}
-	if _, err := q.Output(ctx, revisions(r.wanted(), base), "rev-list", "--objects", "--quiet", "--stdin"); err != nil {
+	if _, err := q.Output(ctx, gitcmd.Revisions(r.wanted(), base), "rev-list", "--objects", "--quiet", "--stdin"); err != nil {
 		return fmt.Errorf("a tag's history is incomplete: %w", err)
 	}
 	objects, err := q.objects(ctx, r.wanted())
@@ -148,7 +148,7 @@ func (q quarantine) describeTags(ctx context.Context, r *repo, base []string) er
 			continue
 		}
 		var onCommit bool
-		if t.Commit, onCommit, _ = q.Ask(ctx, "rev-parse", "-q", "--verify", t.ID+"^{commit}"); !onCommit {
+		if t.Commit, onCommit, _ = q.Ask(ctx, "rev-parse", "-q", "--verify", t.ID+"^{commit}"); !onCommit { // a failure counts as no
 			return fmt.Errorf("the tag %s is not on a commit; delete it in the sandbox", gitcmd.OneLine(t.Name))
 		}
 		if objects[t.ID].size > longestMessage {

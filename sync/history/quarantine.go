@@ -16,6 +16,7 @@ import (
 	"strings"
 
 	"bromure/sync/internal/gitcmd"
+	"bromure/sync/statefile"
 )
 
 const quarantinePrefix = "quarantine-"
@@ -52,10 +53,9 @@ func newQuarantine(ctx context.Context, parent string, l location, idLength int)
 // borrowFrom makes the old history readable. The mirror keeps it safe from the
 // user's "git gc"; the user's repository has it if the mirror is moved.
 func (q quarantine) borrowFrom(l location) error {
-	escape := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`)
 	var alternates string
 	for _, dir := range []string{l.FrozenCommonDir, l.CommonDir} {
-		alternates += `"` + escape.Replace(filepath.Join(dir, "objects")) + "\"\n"
+		alternates += gitcmd.QuoteAlternate(filepath.Join(dir, "objects")) + "\n"
 	}
 	if err := os.WriteFile(filepath.Join(q.Dir, "objects", "info", "alternates"), []byte(alternates), 0o600); err != nil {
 		return err
@@ -84,7 +84,7 @@ func (q quarantine) check(ctx context.Context, pack string, tips, base []string)
 	if slices.ContainsFunc(tips, func(id string) bool { return objects[id].kind != "commit" }) {
 		return errors.New("the guest named a commit that it did not send")
 	}
-	if _, err := q.Output(ctx, revisions(tips, base), "rev-list", "--objects", "--quiet", "--stdin"); err != nil {
+	if _, err := q.Output(ctx, gitcmd.Revisions(tips, base), "rev-list", "--objects", "--quiet", "--stdin"); err != nil {
 		return fmt.Errorf("their history is incomplete: %w", err)
 	}
 	return nil
@@ -95,7 +95,7 @@ func (r *repo) intact(ctx context.Context, dir string) bool {
 	if r.Quarantine == "" {
 		return true
 	}
-	packs, _ := filepath.Glob(filepath.Join(r.quarantine(dir).Dir, "objects", "pack", "pack-*"))
+	packs, _ := filepath.Glob(filepath.Join(r.quarantine(dir).Dir, "objects", "pack", "pack-*")) // with no pack found, the check of the objects decides
 	if slices.ContainsFunc(packs, func(pack string) bool { return !endsInItsHash(pack) }) {
 		return false
 	}
@@ -126,11 +126,8 @@ func removeUnusedQuarantines(dir string) {
 	if err != nil || s.damaged {
 		return
 	}
-	entries, _ := os.ReadDir(dir)
-	for _, e := range entries {
-		used := slices.ContainsFunc(s.Repos, func(r repo) bool { return r.Quarantine == e.Name() })
-		if !used && strings.HasPrefix(e.Name(), quarantinePrefix) {
-			_ = os.RemoveAll(filepath.Join(dir, e.Name()))
-		}
-	}
+	_ = statefile.RemoveWhere(dir, func(name string) bool {
+		used := slices.ContainsFunc(s.Repos, func(r repo) bool { return r.Quarantine == name })
+		return !used && strings.HasPrefix(name, quarantinePrefix)
+	})
 }

@@ -108,5 +108,5 @@ func lock(ctx context.Context, dir, name string) (unlock func(), err error) {
 	if _, err := l.TryLockContext(ctx, 20*time.Millisecond); err != nil {
 		return nil, fmt.Errorf("cannot lock the sandbox's commits: %w", err)
 	}
-	return func() { _ = l.Close() }, nil
+	return func() { l.Close() }, nil
 }

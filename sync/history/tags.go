@@ -16,10 +16,10 @@ func (t Tag) Key() string { return t.Repo + "\x00" + t.Name + "\x00" + t.ID }
 
 // Tags lists the tags that the agent made or moved.
 func (h *History) Tags() (tags []Tag) {
-	home := setOf(h.state.Tagged)
+	landed := setOf(h.state.Tagged)
 	for _, r := range h.state.Repos {
 		for _, t := range r.Tags {
-			t.Pending = !home[t.Key()]
+			t.Pending = !landed[t.Key()]
 			tags = append(tags, t)
 		}
 	}
@@ -109,7 +109,9 @@ func freeTagName(t Tag, listing string) (name string, exists bool) {
 			short, isTag := strings.CutPrefix(ref, tagPrefix)
 			remote, isRemote := strings.CutPrefix(ref, remotePrefix)
 			remoteName, _, _ := strings.Cut(remote, "/")
-			taken = taken || isTag && collide(short, name) || strings.EqualFold(ref, branchPrefix+name) || isRemote && collide(remoteName, name)
+			clashesWithTag := isTag && collide(short, name)
+			clashesWithRemote := isRemote && collide(remoteName, name)
+			taken = taken || clashesWithTag || clashesWithRemote || strings.EqualFold(ref, branchPrefix+name)
 		}
 		if !taken {
 			return name, false

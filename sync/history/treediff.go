@@ -75,7 +75,7 @@ func (d *treeDiff) read(name string) (string, error) {
 	if len(f) != 3 || f[1] != "tree" {
 		return "", fmt.Errorf("a folder of commit %s is missing", d.commit.ID[:12])
 	}
-	size, _ := strconv.Atoi(f[2])
+	size, _ := strconv.Atoi(f[2]) // the host's git prints a number
 	if d.openBytes += size; d.openBytes > maxOpenTrees {
 		return "", fmt.Errorf("a folder is too large: %w", gitcmd.LimitError{Limit: maxOpenTrees})
 	}

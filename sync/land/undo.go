@@ -77,14 +77,17 @@ func Undo(ctx context.Context, request UndoRequest) (undone Undone, err error) {
 		if errors.Is(err, apply.ErrNothingToUndo) && len(all) > 0 {
 			continue // it was the end of an interrupted undo
 		}
-		if stuck := latest.Tried && len(result.Applied) == 0 && len(result.HeldBack) > 0; err != nil || !stuck || len(all) == 0 {
-			// One apply makes a landing for each of the sandbox's sources.
-			if undone.Result = undone.With(result); err == nil && len(all) > 0 && all[0].Time.Equal(latest.Time) {
-				continue
-			}
+		stuck := latest.Tried && len(result.Applied) == 0 && len(result.HeldBack) > 0
+		more := err == nil && len(all) > 0
+		if stuck && more {
+			undone.Result = undone.With(apply.Result{Skipped: result.HeldBack, Notices: result.Notices})
+			continue
+		}
+		undone.Result = undone.With(result)
+		// One apply makes a landing for each of the sandbox's sources.
+		if sameApply := more && all[0].Time.Equal(latest.Time); !sameApply {
 			return undone, err
 		}
-		undone.Result = undone.With(apply.Result{Skipped: result.HeldBack, Notices: result.Notices})
 	}
 	return undone, nil
 }

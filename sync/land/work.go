@@ -59,7 +59,8 @@ func (w Work) Apply(ctx context.Context, paths []string) (total apply.Result, er
 			continue
 		}
 		result, err := view.Apply(ctx, request)
-		if total = total.With(result); err != nil {
+		total = total.With(result)
+		if err != nil {
 			return total, err
 		}
 	}

@@ -14,7 +14,7 @@ import (
 
 // A builder writes the tree that a scanner found.
 type builder struct {
-	crew
+	workPool
 	scan  *scanner
 	share string // the folder that it fills
 	// recycling leaves out what is unchanged, for recycle to supply. Otherwise
@@ -29,12 +29,12 @@ type builder struct {
 	report      sync.Mutex // guards what follows
 	progress    func(step string, done, total int64)
 	done, total int64
-	restless    []string // files that never held still
+	unstable    []string // files that never held still
 	warnings    []string
 }
 
 func newBuilder(ctx context.Context, s *scanner, share string, progress func(string, int64, int64)) *builder {
-	return &builder{crew: crew{ctx: ctx}, scan: s, share: share, progress: progress}
+	return &builder{workPool: workPool{ctx: ctx}, scan: s, share: share, progress: progress}
 }
 
 func (b *builder) roots() (folders []folder) {
@@ -148,7 +148,10 @@ func (b *builder) fillFolder(f folder, inGit bool) error {
 			continue
 		}
 		files++
-		if n.kind == kindIndex || !n.changed && linkFrom(&previous, target, n) {
+		if n.kind == kindIndex {
+			continue
+		}
+		if linked := !n.changed && linkFrom(&previous, target, n); linked {
 			continue
 		}
 		before := n.stamp
@@ -236,8 +239,8 @@ func (b *builder) sealBelow(parent *node, path string) error {
 
 func (b *builder) notices(lastPass bool) []string {
 	lines := slices.Sorted(slices.Values(b.warnings))
-	if len(b.restless) > 0 {
-		lines = append(lines, fmt.Sprintf("copied while being written, so perhaps incomplete: %s", listNames(b.restless)))
+	if len(b.unstable) > 0 {
+		lines = append(lines, fmt.Sprintf("copied while being written, so perhaps incomplete: %s", listNames(b.unstable)))
 	}
 	if lastPass && b.gitMoved.Load() {
 		lines = append(lines, "git was at work while the project was copied; if git fails in the sandbox, start again once it is done")

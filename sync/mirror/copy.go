@@ -2,6 +2,7 @@ package mirror
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"slices"
 	"strings"
@@ -90,7 +91,7 @@ func (b *builder) readSteady(source *lazyFolder, n *node, read func(fd int) erro
 			n.racy = true
 			b.report.Lock()
 			defer b.report.Unlock()
-			b.restless = append(b.restless, b.scan.shown(source.path+"/"+n.name))
+			b.unstable = append(b.unstable, b.scan.shown(source.path+"/"+n.name))
 			return nil
 		}
 		n.stamp, n.racy = after, after.racyAt(now)
@@ -124,10 +125,7 @@ func (b *builder) newFile(target int, n *node, mtime int64, fill func(fd int) er
 	if err = fill(fd); err == nil && n.copyMode()&b.umask != 0 {
 		err = unix.Fchmod(fd, n.copyMode())
 	}
-	if closeErr := unix.Close(fd); err == nil {
-		err = closeErr
-	}
-	if err != nil {
+	if err = cmp.Or(err, unix.Close(fd)); err != nil {
 		return err
 	}
 	return setModTime(target, n.name, mtime)

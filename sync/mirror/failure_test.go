@@ -173,7 +173,7 @@ func TestCancelledRefreshLeavesNothing(t *testing.T) {
 	defer cancel()
 	_, err := Refresh(ctx, w.store, w.project(), "lease", Options{Progress: func(string, int64, int64) { cancel() }})
 	equal(t, errors.Is(err, context.Canceled), true)
-	equal(t, len(snapshot(t, w.store)), 1) // the project's empty shelf
+	equal(t, len(snapshot(t, w.store)), 1) // the project's empty store
 }
 
 func TestProjectPastTheLimit(t *testing.T) {

@@ -1,6 +1,7 @@
 package mirror
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -166,11 +167,6 @@ func joinPath(dir, name string) string {
 	return dir + "/" + name
 }
 
-func splitPath(path string) (dir, name string) {
-	slash := strings.LastIndexByte(path, '/')
-	return path[:max(slash, 0)], path[slash+1:]
-}
-
 // within returns path relative to dir, if it is dir or lies below it.
 func within(dir, path string) (string, bool) {
 	rest, ok := strings.CutPrefix(path, dir)
@@ -184,9 +180,9 @@ type buffer [128 << 10]byte
 
 var buffers = sync.Pool{New: func() any { return new(buffer) }}
 
-// A crew works through folders on a fixed number of goroutines, which also
+// A workPool works through folders on a fixed number of goroutines, which also
 // bounds the open descriptors. The first error stops it.
-type crew struct {
+type workPool struct {
 	ctx context.Context
 
 	mu      sync.Mutex
@@ -196,37 +192,35 @@ type crew struct {
 	running sync.WaitGroup
 }
 
-func (c *crew) add(task func() error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.tasks = append(c.tasks, task)
-	if c.workers < min(max(runtime.GOMAXPROCS(0), 2), 8) {
-		c.workers++
-		c.running.Go(c.work)
+func (p *workPool) add(task func() error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.tasks = append(p.tasks, task)
+	if p.workers < min(max(runtime.GOMAXPROCS(0), 2), 8) {
+		p.workers++
+		p.running.Go(p.work)
 	}
 }
 
-func (c *crew) work() {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	for c.err == nil && len(c.tasks) > 0 {
-		task := c.tasks[len(c.tasks)-1]
-		c.tasks = c.tasks[:len(c.tasks)-1]
-		c.mu.Unlock()
-		err := c.ctx.Err()
+func (p *workPool) work() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for p.err == nil && len(p.tasks) > 0 {
+		task := p.tasks[len(p.tasks)-1]
+		p.tasks = p.tasks[:len(p.tasks)-1]
+		p.mu.Unlock()
+		err := p.ctx.Err()
 		if err == nil {
 			err = task()
 		}
-		c.mu.Lock()
-		if c.err == nil {
-			c.err = err
-		}
+		p.mu.Lock()
+		p.err = cmp.Or(p.err, err)
 	}
-	c.workers--
+	p.workers--
 }
 
 // wait returns when all tasks, and those that they added, are done.
-func (c *crew) wait() error {
-	c.running.Wait()
-	return c.err
+func (p *workPool) wait() error {
+	p.running.Wait()
+	return p.err
 }

@@ -9,7 +9,7 @@ import (
 )
 
 var bootID = sync.OnceValue(func() string {
-	id, _ := unix.Sysctl("kern.bootsessionuuid")
+	id, _ := unix.Sysctl("kern.bootsessionuuid") // without it, a restart goes unnoticed
 	return id
 })
 

@@ -11,7 +11,7 @@ import (
 )
 
 var bootID = sync.OnceValue(func() string {
-	id, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
+	id, _ := os.ReadFile("/proc/sys/kernel/random/boot_id") // without it, a restart goes unnoticed
 	return string(id)
 })
 

@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"bromure/sync/internal/delta"
 	"bromure/sync/internal/gitindex"
 	"bromure/sync/mirror/internal/clone"
 )
@@ -65,7 +66,7 @@ func unstage(index *gitindex.Index, edits clone.IndexEdits) {
 	index.Entries = slices.DeleteFunc(index.Entries, func(e gitindex.Entry) bool {
 		committed, unstaged := edits.Unstaged[e.Path]
 		if unstaged {
-			name, _ := hex.DecodeString(committed)
+			name, _ := hex.DecodeString(committed) // git printed it
 			e.SetObject(name)
 		}
 		return unstaged && committed == ""
@@ -86,7 +87,7 @@ func (b *builder) adjustIndex(index *gitindex.Index, repo *repository, written i
 	parent, parentPath := workTree, ""
 	for i := range index.Entries {
 		e := &index.Entries[i]
-		dir, name := splitPath(e.Path)
+		dir, name := delta.Parent(e.Path), delta.Name(e.Path)
 		if dir != parentPath {
 			parent, parentPath = workTree.find(dir), dir
 		}
@@ -94,10 +95,8 @@ func (b *builder) adjustIndex(index *gitindex.Index, repo *repository, written i
 		case repo.filterOf(joinPath(repo.path, e.Path)) != "":
 			e.SkipWorktree() // without its filter, git would take the file for changed
 		case n == nil:
-			for path := joinPath(repo.path, e.Path); path != ""; path, _ = splitPath(path) {
-				if hidden[path] {
-					e.SkipWorktree()
-				}
+			if delta.AtOrAbove(joinPath(repo.path, e.Path), func(path string) bool { return hidden[path] }) {
+				e.SkipWorktree()
 			}
 		case !e.Ordinary() || n.kind != kindFile && n.kind != kindSymlink:
 		case e.Size() != uint32(n.size) && e.Size() != 0: // plainly modified; git zeroes the size of a doubtful entry
@@ -106,10 +105,10 @@ func (b *builder) adjustIndex(index *gitindex.Index, repo *repository, written i
 		}
 	}
 	const batch = 64
-	hashers := crew{ctx: b.ctx}
-	for start := 0; start < len(suspects); start += batch {
+	hashers := workPool{ctx: b.ctx}
+	for chunk := range slices.Chunk(suspects, batch) {
 		hashers.add(func() error {
-			for _, s := range suspects[start:min(start+batch, len(suspects))] {
+			for _, s := range chunk {
 				b.resolve(s, repo.hash())
 			}
 			return nil
@@ -138,8 +137,7 @@ func (b *builder) objectName(s suspect, format gitindex.Hash) string {
 	if n.size > maxHashed {
 		return ""
 	}
-	sum := format.New()
-	fmt.Fprintf(sum, "blob %d\x00", n.size)
+	sum := format.NewBlob(n.size)
 	if n.kind == kindSymlink {
 		_, _ = io.WriteString(sum, n.text) // a hash takes all
 		return string(sum.Sum(nil))

@@ -21,19 +21,21 @@ type judge struct {
 	f   folder
 	dir int
 	in  scope
-	// settled is set if the baseline's files were judged on the same terms.
-	settled bool
+	// sameTerms is set if the baseline's files were judged on the same terms.
+	sameTerms bool
 	// journals has the names of each database's journals.
 	journals map[string][]string
 }
 
 func (s *scanner) newJudge(f folder, dir int, entries []dirEntry, in scope) *judge {
 	j := &judge{scanner: s, f: f, dir: dir, in: in}
-	if f.text = in.terms; in.omitted != kept || in.bare {
+	f.text = in.terms
+	if in.omitted != kept || in.bare {
 		f.text = extendTerms(in.terms, fmt.Sprint(in.omitted, in.bare))
 	}
-	if j.settled = f.old != nil && f.old.text == f.text; !j.settled {
-		s.relearned.Store(true)
+	j.sameTerms = f.old != nil && f.old.text == f.text
+	if !j.sameTerms {
+		s.cacheStale.Store(true)
 	}
 	for _, entry := range entries {
 		if database := delta.DatabaseOf(entry.name); database != "" && hasEntry(entries, database) {
@@ -52,7 +54,7 @@ func (j *judge) entry(n *node) (scope, reason, error) {
 	unchanged := n.kind == kindFile && old != nil && old.kind == kindFile && !old.racy && old.stamp == n.stamp
 	n.clean = unchanged && old.clean && j.top.old.text == j.top.text
 	// This is nearly every file of nearly every refresh.
-	if unchanged && j.settled && j.journals == nil {
+	if unchanged && j.sameTerms && j.journals == nil {
 		return j.in, kept, nil
 	}
 	path := joinPath(j.in.path, n.name)
@@ -89,13 +91,14 @@ func (j *judge) file(n *node, path string) (reason, error) {
 		return why, nil
 	}
 	personal := j.in.personal || j.filter.isPersonal(path)
+	// The guest's git needs a folder's rules, even if they ignore themselves.
+	ignorable := !j.in.included && n.name != ".gitignore" && !j.filter.isPersonal(path)
 	switch {
 	case j.in.omitted != kept && (!personal || !j.in.agents):
 		return j.in.omitted, nil
 	case n.name == ".git":
 		return kept, nil
-	// The guest's git needs a folder's rules, even if they ignore themselves.
-	case !j.in.included && n.name != ".gitignore" && !j.filter.isPersonal(path) && j.in.rules.Match(path, false):
+	case ignorable && j.in.rules.Match(path, false):
 		if secret.Name(path) {
 			return omitSecret, nil
 		}
@@ -152,7 +155,9 @@ func (j *judge) screened(n *node, path string) (reason, error) {
 		names = append(names, n.name)
 	}
 	for _, name := range names {
-		if found, err := holdsSecret(j.dir, joinPath(j.in.path, name)); found || err != nil && name == n.name {
+		found, err := holdsSecret(j.dir, joinPath(j.in.path, name))
+		unreadable := err != nil && name == n.name // a journal may come and go
+		if found || unreadable {
 			return omitSecret, err
 		}
 	}
@@ -171,7 +176,7 @@ func holdsSecret(dir int, path string) (bool, error) {
 	if secret.Name(path) {
 		return true, nil
 	}
-	_, name := splitPath(path)
+	name := delta.Name(path)
 	fd, err := openAt(dir, name, unix.O_NOFOLLOW, 0)
 	if err != nil {
 		return false, err
@@ -199,10 +204,11 @@ func (j *judge) redacted(n *node, path string) (reason, error) {
 		return kept, err
 	}
 	text := j.filter.redact(path, content)
-	if what, _ := secret.Content(path, bytes.NewReader(text), int64(len(text))); what != "" {
+	if what, _ := secret.Content(path, bytes.NewReader(text), int64(len(text))); what != "" { // reading memory does not fail
 		return omitSecret, nil
 	}
-	if n.clean = bytes.Equal(text, content); !n.clean {
+	n.clean = bytes.Equal(text, content)
+	if !n.clean {
 		n.kind, n.text = kindText, string(text)
 		j.omit(j.f, n.name, false, omitCredentials)
 	}

@@ -99,7 +99,7 @@ func Salvage(dir string, p project.Project) (m *Mirror, salvaged bool, err error
 		return m, false, err
 	}
 	roots := []Root{{projectRoot, p.Root}}
-	names, _ := os.ReadDir(filepath.Join(dir, shareName))
+	names, _ := os.ReadDir(filepath.Join(dir, shareName)) // without them there is nothing to salvage
 	if len(names) == 0 {
 		return nil, false, err
 	}
@@ -110,6 +110,7 @@ func Salvage(dir string, p project.Project) (m *Mirror, salvaged bool, err error
 }
 
 // Distrust keeps later generations from sharing this one's files, of which one is damaged.
+// If it fails, the next reader of that file finds the damage and tries again.
 func (m *Mirror) Distrust() { _ = os.Remove(filepath.Join(m.Dir, cacheName)) }
 
 func newMirror(dir string, i info) *Mirror {

@@ -24,29 +24,18 @@ const (
 	omitStore
 )
 
-func (r reason) notice(list string) string {
-	switch r {
-	case omitIgnored:
-		return "left out as ignored: " + list + " (--include shares them once, `bromure include` for good)"
-	case omitDependency:
-		return "left out as installed dependencies or caches: " + list + " (--include shares them)"
-	case omitSecret:
-		return "left out as likely secrets: " + list + " (--include shares them once, `bromure include` for good)"
-	case omitSpecial:
-		return "left out as sockets, pipes or devices: " + list
-	case omitHidden:
-		return "hidden: " + list
-	case omitEncrypted:
-		return "left out as files that git encrypts: " + list + " (--include shares them)"
-	case omitSnapshots:
-		return "left out as another version-control system's snapshots: " + list
-	case omitForeign:
-		return "left out of git's folder as other tools' files: " + list + " (--include shares them)"
-	case omitCredentials:
-		return "left out the credentials in " + list
-	default:
-		return "left out as bromure's own: " + list
-	}
+// notices has the line for each reason, with %s for the paths.
+var notices = [...]string{
+	omitIgnored:     "left out as ignored: %s (--include shares them once, `bromure include` for good)",
+	omitDependency:  "left out as installed dependencies or caches: %s (--include shares them)",
+	omitSecret:      "left out as likely secrets: %s (--include shares them once, `bromure include` for good)",
+	omitSpecial:     "left out as sockets, pipes or devices: %s",
+	omitHidden:      "hidden: %s",
+	omitEncrypted:   "left out as files that git encrypts: %s (--include shares them)",
+	omitSnapshots:   "left out as another version-control system's snapshots: %s",
+	omitForeign:     "left out of git's folder as other tools' files: %s (--include shares them)",
+	omitCredentials: "left out the credentials in %s",
+	omitStore:       "left out as bromure's own: %s",
 }
 
 // An omission is something that the host has and the mirror has not.

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/text/unicode/norm"
 
 	"bromure/detect/project"
+	"bromure/sync/internal/delta"
 	"bromure/sync/mirror/internal/ignore"
 )
 
@@ -90,10 +91,10 @@ func existing(p project.Project, dir, typed string) (paths []string) {
 		if _, err := os.Lstat(name); err != nil {
 			continue
 		}
-		parent, base := splitPath(name)
-		parent, _ = filepath.EvalSymlinks(parent)
+		// What cannot be resolved is "", which lies in no project.
+		parent, _ := filepath.EvalSymlinks(delta.Parent(name))
 		target, _ := filepath.EvalSymlinks(name)
-		for _, place := range []string{filepath.Join(parent, base), target} {
+		for _, place := range []string{filepath.Join(parent, delta.Name(name)), target} {
 			if path, inside := within(p.Root, place); inside && path != "" {
 				paths = append(paths, asOnDisk(p.Root, path))
 			}
@@ -106,7 +107,7 @@ func existing(p project.Project, dir, typed string) (paths []string) {
 func asOnDisk(root, path string) (spelt string) {
 	for name := range strings.SplitSeq(path, "/") {
 		dir := filepath.Join(root, spelt)
-		entries, _ := os.ReadDir(dir)
+		entries, _ := os.ReadDir(dir) // then the name stays as it was typed
 		if !slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() == name }) {
 			for _, e := range entries {
 				if strings.EqualFold(norm.NFC.String(e.Name()), norm.NFC.String(name)) {
@@ -133,7 +134,7 @@ func matchesOrAbove(rules *ignore.Rules, path string) bool {
 		if rules.Match(path, dir) {
 			return true
 		}
-		path, _ = splitPath(path)
+		path = delta.Parent(path)
 	}
 	return false
 }
@@ -168,7 +169,7 @@ func (m *Mirror) Misses(p project.Project, pattern string) bool {
 	if strings.ContainsAny(pattern, "*?") || strings.HasPrefix(pattern, "!") || len(existing(p, p.Root, pattern))+len(existing(p, p.Cwd, pattern)) > 0 {
 		return false
 	}
-	lines, _ := hideLines(p, []string{pattern})
+	lines, _ := hideLines(p, []string{pattern}) // Refresh has refused a bad pattern
 	rules := rulesOf(lines)
 	for path := range m.leftOut() {
 		if rules.Match(path, true) {

@@ -11,18 +11,15 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"bromure/sync/internal/delta"
 	"bromure/sync/mirror/internal/ignore"
 )
 
 // LeftOut reports whether path, or a folder above it, existed on the host and
 // was kept out of the mirror. Paths are relative to the project, with slashes.
 func (m *Mirror) LeftOut(path string) bool {
-	for leftOut := m.leftOut(); path != ""; path, _ = splitPath(path) {
-		if leftOut[path] {
-			return true
-		}
-	}
-	return false
+	leftOut := m.leftOut()
+	return delta.AtOrAbove(path, func(path string) bool { return leftOut[path] })
 }
 
 func (m *Mirror) readLeftOut() map[string]bool {
@@ -81,12 +78,7 @@ func (m *Mirror) IgnoredAfter(gitignores map[string]string, oldExclude, newExclu
 func (m *Mirror) Installed(path string) bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	for ; path != ""; path, _ = splitPath(path) {
-		if m.dependency(path) {
-			return true
-		}
-	}
-	return false
+	return delta.AtOrAbove(path, m.dependency)
 }
 
 // Tracks reports whether git tracked path, or something below it.
@@ -106,7 +98,7 @@ func (m *Mirror) Excludes() string {
 func DependencyRules() string { return strings.Join(dependencyFolders, "/\n") + "/\n" }
 
 func (m *Mirror) dependency(path string) bool {
-	_, name := splitPath(path)
+	name := delta.Name(path)
 	known, marker := dependencyFolder(name)
 	if !known {
 		return false
@@ -140,7 +132,7 @@ func (m *Mirror) rulesIn(dir string, outer *ignore.Rules) *ignore.Rules {
 		outer = (*ignore.Rules)(nil).With(dir, tree.Excludes, tree.IgnoreCase)
 	}
 	for above := dir; !found && above != ""; {
-		above, _ = splitPath(above)
+		above = delta.Parent(above)
 		tree, found = m.workTree(above)
 	}
 	m.rules[dir] = outer.With(dir, m.ignoreFile(dir), tree.IgnoreCase)
@@ -170,7 +162,7 @@ func (m *Mirror) ignoreFile(dir string) string {
 		}
 	}
 	defer unix.Close(fd)
-	content, _ := readAt(fd, ".gitignore", unix.O_NOFOLLOW)
+	content, _ := readAt(fd, ".gitignore", unix.O_NOFOLLOW) // most folders have none
 	return string(content)
 }
 
@@ -184,15 +176,15 @@ func (m *Mirror) tracks(path string) bool {
 	if answer, ok := m.tracked[path]; ok {
 		return answer
 	}
-	file := filepath.Join(m.Dir, trackedName) // absent when empty
+	file := filepath.Join(m.Dir, trackedName)
 	if len(m.tracked) == searchesOnDisk {
-		m.trackedList, _ = os.ReadFile(file)
+		m.trackedList, _ = os.ReadFile(file) // absent when empty
 	}
 	answer := false
 	if len(m.tracked) >= searchesOnDisk {
 		answer = listHolds(bytes.NewReader(m.trackedList), int64(len(m.trackedList)), path)
 	} else if list, err := os.Open(file); err == nil {
-		size, _ := list.Seek(0, io.SeekEnd)
+		size, _ := list.Seek(0, io.SeekEnd) // an open file knows its size
 		answer = listHolds(list, size, path)
 		list.Close()
 	}

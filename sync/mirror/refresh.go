@@ -40,12 +40,12 @@ func Refresh(ctx context.Context, storeDir string, p project.Project, lease stri
 	if err != nil {
 		return nil, err
 	}
-	shelf, err := lockShelf(ctx, shelfDir(storeDir, p.Root))
+	store, err := lockStore(ctx, hashedDir(storeDir, p.Root))
 	if err != nil {
 		return nil, storeError(storeDir, err)
 	}
-	defer shelf.unlock()
-	r := refresh{shelf: shelf, project: p, filter: rules, progress: options.Progress}
+	defer store.unlock()
+	r := refresh{store: store, project: p, filter: rules, progress: options.Progress}
 	for pass := 1; ; pass++ {
 		m, settled, err := r.pass(ctx, pass == maxPasses)
 		if err != nil {
@@ -61,7 +61,7 @@ func Refresh(ctx context.Context, storeDir string, p project.Project, lease stri
 }
 
 type refresh struct {
-	shelf    *shelf
+	store    *projectStore
 	project  project.Project
 	filter   *filter
 	progress func(step string, done, total int64)
@@ -71,13 +71,13 @@ type refresh struct {
 type baseline struct {
 	*Mirror
 	top *node
-	// After a restart, the copies that an earlier release did not sync may be incomplete.
-	doubtful bool
+	// rebooted is set if the host has restarted since. Copies that an earlier release did not sync may then be incomplete.
+	rebooted bool
 }
 
 // baseline returns the newest generation, or nil if it is of no use.
 func (r *refresh) baseline() *baseline {
-	generations := r.shelf.generations()
+	generations := r.store.generations()
 	if len(generations) == 0 {
 		return nil
 	}
@@ -93,22 +93,23 @@ func (r *refresh) baseline() *baseline {
 	if _, err := os.Stat(m.Tree()); err != nil || !ok {
 		return nil
 	}
-	return &baseline{Mirror: m, top: top, doubtful: boot != bootID()}
+	return &baseline{Mirror: m, top: top, rebooted: boot != bootID()}
 }
 
 // pass scans the project and builds a generation if it needs one. settled is
 // false if the project changed meanwhile, so that the copy may mix two states.
 func (r *refresh) pass(ctx context.Context, last bool) (m *Mirror, settled bool, err error) {
 	old := r.baseline()
-	s := newScanner(ctx, r.project, r.filter, old, r.shelf.dir)
+	s := newScanner(ctx, r.project, r.filter, old, r.store.dir)
 	if err := s.scan(); err != nil {
 		return nil, false, r.explain(err)
 	}
 	leftOut := encodeList(s.omittedPaths())
 	sum := sha256.Sum256(leftOut)
 	found := info{Roots: s.roots, Notices: s.notices(), WorkTrees: s.workTrees(), LeftOutSum: string(sum[:]), Redacted: s.redactedPaths()}
-	if !s.top.settle(false) && !old.doubtful && found.equal(old.info) {
-		if s.relearned.Load() {
+	changed := s.top.markChanged(false)
+	if !changed && !old.rebooted && found.equal(old.info) {
+		if s.cacheStale.Load() {
 			// A failure costs only time: the old cache is still true.
 			_ = replaceFile(filepath.Join(old.Dir, cacheName), encodeCache(s.top))
 		}
@@ -122,12 +123,12 @@ func (r *refresh) explain(err error) error {
 	if _, explained := errors.AsType[*sourceError](err); err == nil || explained {
 		return err
 	}
-	return storeError(filepath.Dir(r.shelf.dir), err)
+	return storeError(filepath.Dir(r.store.dir), err)
 }
 
 // build makes the generation in a work folder and publishes it by one rename.
 func (r *refresh) build(ctx context.Context, s *scanner, found info, leftOut []byte, last bool) (*Mirror, bool, error) {
-	work := filepath.Join(r.shelf.dir, workName)
+	work := filepath.Join(r.store.dir, workName)
 	if err := removeTree(work); err != nil {
 		return nil, false, err
 	}
@@ -136,9 +137,9 @@ func (r *refresh) build(ctx context.Context, s *scanner, found info, leftOut []b
 		return nil, false, err
 	}
 	// An index vouches for the files of its work tree, so it is made anew with them.
-	s.top.settle(true)
+	s.top.markChanged(true)
 	b := newBuilder(ctx, s, filepath.Join(work, shareName), r.progress)
-	b.recycling = s.old != nil && !s.old.doubtful && !leased(s.old.Dir)
+	b.recycling = s.old != nil && !s.old.rebooted && !leased(s.old.Dir)
 	if err := b.fill(); err != nil {
 		return nil, false, err
 	}
@@ -158,7 +159,7 @@ func (r *refresh) build(ctx context.Context, s *scanner, found info, leftOut []b
 			described = append(described, filepath.Join(work, name))
 		}
 	}
-	dir := r.shelf.nextGeneration()
+	dir := r.store.nextGeneration()
 	if b.recycling {
 		if err := recycle(s.old.Dir, work, s.top); err != nil {
 			return nil, false, err
@@ -173,7 +174,7 @@ func (r *refresh) build(ctx context.Context, s *scanner, found info, leftOut []b
 	if err := os.Rename(work, dir); err != nil {
 		return nil, false, err
 	}
-	if err := statefile.Sync(r.shelf.dir); err != nil {
+	if err := statefile.Sync(r.store.dir); err != nil {
 		return nil, false, err
 	}
 	return newMirror(dir, found), !b.vanished.Load() && !b.gitMoved.Load(), nil
@@ -185,7 +186,7 @@ func replaceFile(path string, content []byte) error {
 		err = os.Rename(path+".new", path)
 	}
 	if err != nil {
-		_ = os.Remove(path + ".new")
+		_ = os.Remove(path + ".new") // the next write replaces it
 	}
 	return err
 }

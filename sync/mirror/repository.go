@@ -3,9 +3,7 @@ package mirror
 import (
 	"context"
 	"encoding/hex"
-	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -27,11 +25,10 @@ type repository struct {
 	outer *repository // the one that encloses it, or nil
 
 	// Most refreshes of most projects never need the index.
-	once     sync.Once
-	paths    []string // tracked, within the project; a sparse index's folders end in a slash
-	keys     []string // the same, as the disk compares them, sorted
-	index    *gitindex.Index
-	indexErr error
+	once  sync.Once
+	paths []string // tracked, within the project; a sparse index's folders end in a slash
+	keys  []string // the same, as the disk compares them, sorted
+	index *gitindex.Index
 
 	// filters has the filter of each tracked path that has one which the guest lacks.
 	filters func() (map[string]string, error)
@@ -55,7 +52,7 @@ func (r *repository) askAdded(ctx context.Context) map[string]bool {
 		if _, err := os.Stat(filepath.Join(r.GitDir, commit)); err != nil {
 			continue
 		}
-		listing, _ := git.Output(ctx, "", "ls-tree", "-r", "-z", commit)
+		listing, _ := git.Output(ctx, "", "ls-tree", "-r", "-z", commit) // with no answer, all is new
 		for line := range strings.SplitSeq(listing, "\x00") {
 			fields, name, _ := strings.Cut(line, "\t")
 			paths[name], objects[fields[strings.LastIndexByte(fields, ' ')+1:]] = true, true
@@ -111,17 +108,15 @@ func (r *repository) hash() gitindex.Hash {
 	return gitindex.SHA1
 }
 
+// load takes an unreadable index for an empty one. Copying it reports the fault.
 func (r *repository) load() {
 	r.once.Do(func() {
 		data, err := os.ReadFile(filepath.Join(r.GitDir, "index"))
 		if err != nil {
-			if !errors.Is(err, fs.ErrNotExist) {
-				r.indexErr = errors.Unwrap(err)
-			}
 			return
 		}
 		index, err := gitindex.Parse(data, r.GitDir, r.hash())
-		if r.indexErr = err; err != nil {
+		if err != nil {
 			return
 		}
 		r.index = index
@@ -184,7 +179,7 @@ func resolvePointer(dir, pointer string) string {
 	if pointer = strings.TrimRight(pointer, "\r\n"); !filepath.IsAbs(pointer) {
 		pointer = dir + "/" + pointer
 	}
-	resolved, _ := filepath.EvalSymlinks(pointer)
+	resolved, _ := filepath.EvalSymlinks(pointer) // a pointer that leads nowhere is ""
 	return resolved
 }
 

@@ -11,7 +11,7 @@ import (
 func (m *Mirror) Resembles(root string) bool {
 	const sample = 50
 	var seen, same int
-	_ = fs.WalkDir(os.DirFS(m.Tree()), ".", func(path string, entry fs.DirEntry, err error) error {
+	_ = fs.WalkDir(os.DirFS(m.Tree()), ".", func(path string, entry fs.DirEntry, err error) error { // the callback returns no failure
 		switch {
 		case err != nil, entry.IsDir() && entry.Name() == ".git":
 			return fs.SkipDir

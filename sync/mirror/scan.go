@@ -24,19 +24,19 @@ import (
 
 // A scanner works out what the mirror should hold, and how that differs from the baseline.
 type scanner struct {
-	crew
-	project project.Project
-	filter  *filter
-	old     *baseline // nil if there is none
-	shelf   string
-	started int64
+	workPool
+	project  project.Project
+	filter   *filter
+	old      *baseline // nil if there is none
+	storeDir string
+	started  int64
 
 	top       *node // its children are the roots
 	roots     []Root
 	rootNodes []*node
 
-	entries   atomic.Int64
-	relearned atomic.Bool // an unchanged file has a stamp worth storing
+	entries    atomic.Int64
+	cacheStale atomic.Bool // an unchanged file has a stamp worth storing
 
 	found        sync.Mutex // guards what follows
 	omitted      []omission
@@ -44,7 +44,7 @@ type scanner struct {
 	gitFolders   []folder                    // put off until all work trees are known
 	commonDirs   []folder                    // put off until all indexes are stamped
 	indexEdits   map[string]clone.IndexEdits // by git folder
-	remarks      []string
+	warnings     []string
 }
 
 // A folder is a node with the places that it is copied from and to.
@@ -65,9 +65,9 @@ func (n *node) openFlags() int {
 	return unix.O_NOFOLLOW
 }
 
-func newScanner(ctx context.Context, p project.Project, f *filter, old *baseline, shelf string) *scanner {
+func newScanner(ctx context.Context, p project.Project, f *filter, old *baseline, storeDir string) *scanner {
 	s := &scanner{
-		crew: crew{ctx: ctx}, project: p, filter: f, old: old, shelf: shelf, started: time.Now().UnixNano(),
+		workPool: workPool{ctx: ctx}, project: p, filter: f, old: old, storeDir: storeDir, started: time.Now().UnixNano(),
 		top:          &node{stamp: stamp{mode: 0o755}, text: secret.Revision},
 		repositories: map[string]*repository{}, indexEdits: map[string]clone.IndexEdits{},
 	}
@@ -143,9 +143,12 @@ func (s *scanner) list(f folder) (dir int, entries []dirEntry, err error) {
 	if err == nil {
 		entries, err = listFolder(dir)
 	}
-	if err != nil && !isGone(err) {
+	if isGone(err) {
+		err = nil
+	}
+	if err != nil {
 		err = s.unreadable(f.source, err)
-	} else if err = nil; s.entries.Add(int64(len(entries))) > s.filter.maxEntries {
+	} else if total := s.entries.Add(int64(len(entries))); total > s.filter.maxEntries {
 		err = fmt.Errorf("the project has more than %d files and folders; leave large folders out with --hide, or make a smaller folder the project", s.filter.maxEntries)
 	}
 	if dir >= 0 && (err != nil || len(entries) == 0) {
@@ -213,7 +216,10 @@ func (s *scanner) keep(f folder, dir int, n *node) {
 
 func (s *scanner) unchanged(f folder, dir int, n *node) bool {
 	old := n.old
-	if old == nil || old.kind != n.kind || old.mode != n.mode || s.old.doubtful && !s.survived(f, old) {
+	if old == nil || old.kind != n.kind || old.mode != n.mode {
+		return false
+	}
+	if s.old.rebooted && !s.survived(f, old) {
 		return false
 	}
 	switch n.kind {
@@ -231,7 +237,7 @@ func (s *scanner) unchanged(f folder, dir int, n *node) bool {
 		if !s.sameContent(f, dir, n) {
 			return false
 		}
-		s.relearned.Store(true)
+		s.cacheStale.Store(true)
 	}
 	n.text = old.text
 	return true
@@ -298,25 +304,24 @@ func (s *scanner) omit(f folder, name string, isFolder bool, why reason) {
 	s.omitted = append(s.omitted, omission{path: s.shown(f.source + "/" + name), folder: isFolder, reason: why})
 }
 
-func (s *scanner) putOff(queue *[]folder, f folder) {
+func (s *scanner) postpone(queue *[]folder, f folder) {
 	s.found.Lock()
 	defer s.found.Unlock()
 	*queue = append(*queue, f)
 }
 
-func (s *scanner) omittedPaths() (paths []string) {
-	for _, o := range s.omitted {
-		if o.reason != omitCredentials {
-			paths = append(paths, o.path)
-		}
-	}
-	slices.Sort(paths)
-	return paths
+// omittedPaths lists what is left out whole, and redactedPaths the project's files that only lack their credentials.
+func (s *scanner) omittedPaths() []string {
+	return s.pathsOf(func(o omission) bool { return o.reason != omitCredentials })
 }
 
-func (s *scanner) redactedPaths() (paths []string) {
+func (s *scanner) redactedPaths() []string {
+	return s.pathsOf(func(o omission) bool { return o.reason == omitCredentials && !inGitFolder(o.path) })
+}
+
+func (s *scanner) pathsOf(picks func(omission) bool) (paths []string) {
 	for _, o := range s.omitted {
-		if o.reason == omitCredentials && !inGitFolder(o.path) {
+		if picks(o) {
 			paths = append(paths, o.path)
 		}
 	}
@@ -330,9 +335,9 @@ func (s *scanner) notices() (lines []string) {
 		groups[o.reason] = append(groups[o.reason], o.name())
 	}
 	for _, why := range slices.Sorted(maps.Keys(groups)) {
-		lines = append(lines, why.notice(listNames(groups[why])))
+		lines = append(lines, fmt.Sprintf(notices[why], listNames(groups[why])))
 	}
-	return append(lines, slices.Sorted(slices.Values(s.remarks))...)
+	return append(lines, slices.Sorted(slices.Values(s.warnings))...)
 }
 
 func (s *scanner) workTrees() (trees []workTreeInfo) {

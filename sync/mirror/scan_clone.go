@@ -12,25 +12,24 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"bromure/sync/internal/delta"
 	"bromure/sync/internal/gitcmd"
 	"bromure/sync/mirror/internal/clone"
+	"bromure/sync/statefile"
 )
 
 // scanClones gives each repository the objects and refs of its clone.
 func (s *scanner) scanClones() error {
 	leftOut, held := s.omittedPaths(), map[string]bool{}
-	withheld := func(path string) bool {
-		for above := path; above != ""; above, _ = splitPath(above) {
-			if _, found := slices.BinarySearch(leftOut, above); found {
-				return true
-			}
-		}
-		return matchesOrAbove(s.filter.hide, path)
+	isLeftOut := func(path string) bool {
+		_, found := slices.BinarySearch(leftOut, path)
+		return found
 	}
+	withheld := func(path string) bool { return delta.AtOrAbove(path, isLeftOut) || matchesOrAbove(s.filter.hide, path) }
 	var used []string
 	for _, f := range s.commonDirs {
 		request := clone.Request{
-			Dir: shelfDir(filepath.Join(s.shelf, clonesName), f.source), CommonDir: f.source, WorkTrees: s.workTreesOf(f.source),
+			Dir: hashedDir(filepath.Join(s.storeDir, clonesName), f.source), CommonDir: f.source, WorkTrees: s.workTreesOf(f.source),
 			LeftOut: leftOut, Withheld: withheld, Terms: s.filter.terms + bootID(),
 		}
 		used = append(used, filepath.Base(request.Dir))
@@ -38,7 +37,7 @@ func (s *scanner) scanClones() error {
 			result, err := clone.Update(s.ctx, request)
 			s.found.Lock()
 			if _, isDisk := errors.AsType[unix.Errno](err); err != nil && !isDisk && f.source != s.project.CommonDir {
-				s.remarks = append(s.remarks, fmt.Sprintf("left out the history in %q, which cannot be read: %v", s.shown(f.source), err))
+				s.warnings = append(s.warnings, fmt.Sprintf("left out the history in %q, which cannot be read: %v", s.shown(f.source), err))
 				s.found.Unlock()
 				return nil
 			}
@@ -47,7 +46,7 @@ func (s *scanner) scanClones() error {
 			}
 			maps.Copy(s.indexEdits, result.Indexes)
 			if result.StashesLeft > 0 {
-				s.remarks = append(s.remarks, fmt.Sprintf("left out %d of the stashes in %s, which hold untracked, hidden or secret content", result.StashesLeft, s.shown(f.source)))
+				s.warnings = append(s.warnings, fmt.Sprintf("left out %d of the stashes in %s, which hold untracked, hidden or secret content", result.StashesLeft, s.shown(f.source)))
 			}
 			s.found.Unlock()
 			if err != nil {
@@ -59,8 +58,8 @@ func (s *scanner) scanClones() error {
 	if err := s.wait(); err != nil {
 		return err
 	}
-	s.remarkHeld(held)
-	return s.removeClonesBut(used)
+	s.warnHeld(held)
+	return statefile.RemoveWhere(filepath.Join(s.storeDir, clonesName), func(name string) bool { return !slices.Contains(used, name) })
 }
 
 func historyError(gitDir string, err error) error {
@@ -111,8 +110,8 @@ func (s *scanner) scanClone(f folder, source string) error {
 	return nil
 }
 
-// remarkHeld names what is left out, but can be read from a commit.
-func (s *scanner) remarkHeld(held map[string]bool) {
+// warnHeld names what is left out, but can be read from a commit.
+func (s *scanner) warnHeld(held map[string]bool) {
 	var names []string
 	for _, o := range s.omitted {
 		if held[o.path] && o.reason != omitEncrypted && o.reason != omitDependency {
@@ -120,16 +119,6 @@ func (s *scanner) remarkHeld(held map[string]bool) {
 		}
 	}
 	if len(names) > 0 {
-		s.remarks = append(s.remarks, "left out, but git's commits hold them: "+listNames(names)+" (--hide .git keeps the history out too)")
+		s.warnings = append(s.warnings, "left out, but git's commits hold them: "+listNames(names)+" (--hide .git keeps the history out too)")
 	}
-}
-
-func (s *scanner) removeClonesBut(used []string) (err error) {
-	clones, _ := os.ReadDir(filepath.Join(s.shelf, clonesName))
-	for _, entry := range clones {
-		if !slices.Contains(used, entry.Name()) {
-			err = errors.Join(err, os.RemoveAll(filepath.Join(s.shelf, clonesName, entry.Name())))
-		}
-	}
-	return err
 }

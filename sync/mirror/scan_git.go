@@ -85,7 +85,7 @@ func (s *scanner) scanGit(f folder, where gitPlace) error {
 	}
 	isCommonDir := where == inGitTop && hasEntry(entries, "objects")
 	if isCommonDir {
-		s.putOff(&s.commonDirs, f)
+		s.postpone(&s.commonDirs, f)
 	}
 	f.children = make([]node, 0, len(entries)) // does not grow while tasks point into it
 	for _, entry := range entries {
@@ -152,7 +152,7 @@ func sharedByLink(gitDir, name string) bool {
 // reuseObjects takes a folder of loose objects from the baseline without
 // listing it, if its stamp proves that no name has come or gone.
 func (s *scanner) reuseObjects(n *node) bool {
-	if n.old == nil || s.old.doubtful || len(n.old.children) == 0 || n.ctime%int64(time.Second) == 0 {
+	if n.old == nil || s.old.rebooted || len(n.old.children) == 0 || n.ctime%int64(time.Second) == 0 {
 		return false // coarse file systems are also those that fail to stamp folders
 	}
 	for i := range n.old.children {
@@ -161,7 +161,7 @@ func (s *scanner) reuseObjects(n *node) bool {
 		}
 	}
 	if n.old.racy || n.stamp != n.old.stamp {
-		s.relearned.Store(true)
+		s.cacheStale.Store(true)
 		return false
 	}
 	n.children = n.old.children
@@ -212,18 +212,9 @@ func (s *scanner) classifyGitFile(f folder, dir int, n *node, where, place gitPl
 
 // isLooseObject knows the names of git's loose objects, and of LFS's.
 func isLooseObject(name string) bool {
-	if len(name) != 38 && len(name) != 62 && len(name) != 64 {
-		return false
-	}
-	for _, c := range []byte(name) {
-		if (c < '0' || c > '9') && (c < 'a' || c > 'f') {
-			return false
-		}
-	}
-	return true
+	return (len(name) == 38 || len(name) == 62 || len(name) == 64) && strings.Trim(name, "0123456789abcdef") == ""
 }
 
 func isPack(name string) bool {
-	dot := strings.LastIndexByte(name, '.')
-	return dot >= 0 && slices.Contains([]string{"pack", "idx", "rev"}, name[dot+1:])
+	return slices.Contains([]string{".pack", ".idx", ".rev"}, filepath.Ext(name))
 }

@@ -34,7 +34,7 @@ func (s *scanner) scanWorkTree(f folder, in scope) error {
 	// A folder that merely looks like git's may be an agent's work, so its
 	// symlinks, includes and alternates must lead nowhere.
 	if in.repo != nil && f.source == in.repo.CommonDir && in.path != in.repo.path {
-		s.putOff(&s.gitFolders, f)
+		s.postpone(&s.gitFolders, f)
 		return nil
 	}
 	in.bare = hasEntry(entries, "HEAD") && hasEntry(entries, "objects")
@@ -49,7 +49,7 @@ func (s *scanner) scanWorkTree(f folder, in scope) error {
 		in.terms = extendTerms(in.terms, string(content))
 	}
 	if in.repo != nil && len(in.repo.Filters) > 0 && hasEntry(entries, ".gitattributes") {
-		content, _ := readAt(dir, ".gitattributes", unix.O_NOFOLLOW)
+		content, _ := readAt(dir, ".gitattributes", unix.O_NOFOLLOW) // copying it reports a fault
 		in.terms = extendTerms(in.terms, string(content))
 	}
 	j := s.newJudge(f, dir, entries, in)
@@ -83,7 +83,7 @@ func (s *scanner) scanWorkTree(f folder, in scope) error {
 			continue
 		}
 		if child := f.enter(&f.children[len(f.children)-1]); n.name == ".git" {
-			s.putOff(&s.gitFolders, child)
+			s.postpone(&s.gitFolders, child)
 		} else {
 			s.add(func() error { return s.scanWorkTree(child, below) })
 		}

@@ -30,23 +30,23 @@ const (
 	lockPoll   = 2 * time.Millisecond
 )
 
-// A shelf is the locked folder that holds one project's generations.
-type shelf struct {
+// A projectStore is the locked folder that holds one project's generations.
+type projectStore struct {
 	dir  string
 	lock *os.File
 }
 
-func shelfDir(storeDir, root string) string {
+func hashedDir(storeDir, root string) string {
 	sum := sha256.Sum256([]byte(root))
 	return filepath.Join(storeDir, hex.EncodeToString(sum[:8]))
 }
 
-func lockShelf(ctx context.Context, dir string) (*shelf, error) {
+func lockStore(ctx context.Context, dir string) (*projectStore, error) {
 	for {
 		if err := statefile.MkdirAll(dir); err != nil {
 			return nil, err
 		}
-		if s, err := tryShelf(dir); s != nil || err != nil {
+		if s, err := tryLockStore(dir); s != nil || err != nil {
 			return s, err
 		}
 		select {
@@ -57,14 +57,14 @@ func lockShelf(ctx context.Context, dir string) (*shelf, error) {
 	}
 }
 
-// tryShelf returns nil if the shelf is busy or gone. The lock is on the folder
-// itself, so that Sweep can remove a shelf without leaving a lock file.
-func tryShelf(dir string) (*shelf, error) {
+// tryLockStore returns nil if the project's store is busy or gone. The lock is on the folder
+// itself, so that Sweep can remove a project's store without leaving a lock file.
+func tryLockStore(dir string) (*projectStore, error) {
 	lock, err := os.Open(dir)
 	if err == nil {
-		s := &shelf{dir: dir, lock: lock}
+		s := &projectStore{dir: dir, lock: lock}
 		if err = unix.Flock(int(lock.Fd()), unix.LOCK_EX|unix.LOCK_NB); err == nil {
-			held, _ := lock.Stat()
+			held, _ := lock.Stat() // without an answer it is not the same folder
 			if named, err := os.Stat(dir); err == nil && os.SameFile(held, named) {
 				return s, nil
 			}
@@ -77,15 +77,15 @@ func tryShelf(dir string) (*shelf, error) {
 	return nil, err
 }
 
-func (s *shelf) unlock() {
+func (s *projectStore) unlock() {
 	// Closing is not enough while a child between fork and exec holds a copy.
-	_ = unix.Flock(int(s.lock.Fd()), unix.LOCK_UN)
+	_ = unix.Flock(int(s.lock.Fd()), unix.LOCK_UN) // if this fails, closing does it a moment later
 	s.lock.Close()
 }
 
-// generations lists the shelf's generations, oldest first.
-func (s *shelf) generations() (dirs []string) {
-	entries, _ := os.ReadDir(s.dir) // a fault shows when the shelf is written
+// generations lists the generations, oldest first.
+func (s *projectStore) generations() (dirs []string) {
+	entries, _ := os.ReadDir(s.dir) // a fault shows when the project's store is written
 	for _, entry := range entries {
 		if strings.HasPrefix(entry.Name(), generationPrefix) {
 			dirs = append(dirs, filepath.Join(s.dir, entry.Name()))
@@ -95,10 +95,10 @@ func (s *shelf) generations() (dirs []string) {
 }
 
 // nextGeneration returns a name that sorts last and, being the time, was not used before.
-func (s *shelf) nextGeneration() string {
+func (s *projectStore) nextGeneration() string {
 	serial := time.Now().UnixNano()
 	for _, dir := range s.generations() {
-		used, _ := strconv.ParseInt(strings.TrimPrefix(filepath.Base(dir), generationPrefix), 16, 64)
+		used, _ := strconv.ParseInt(strings.TrimPrefix(filepath.Base(dir), generationPrefix), 16, 64) // another name counts as the oldest
 		serial = max(serial, used+1)
 	}
 	return filepath.Join(s.dir, fmt.Sprintf("%s%016x", generationPrefix, serial))
@@ -130,7 +130,7 @@ func Lease(ctx context.Context, dir, lease string) error {
 	if err := checkLease(lease); err != nil {
 		return err
 	}
-	s, err := lockShelf(ctx, filepath.Dir(dir))
+	s, err := lockStore(ctx, filepath.Dir(dir))
 	if err != nil {
 		return err
 	}
@@ -196,10 +196,10 @@ func Sweep(storeDir string) error {
 	return nil
 }
 
-// moveToTrash takes what is not needed off a shelf, so that the slow removal
+// moveToTrash takes what is not needed out of a project's store, so that the slow removal
 // needs no lock.
 func moveToTrash(dir string) (trash []string, err error) {
-	s, err := tryShelf(dir)
+	s, err := tryLockStore(dir)
 	if s == nil {
 		return nil, err
 	}

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"hash/crc32"
 	"slices"
+	"sort"
 	"strings"
 	"time"
 
@@ -64,7 +65,9 @@ func grain(t int64) int64 {
 
 // racyAt reports whether a write at or after now could leave the stamp as it is.
 func (s stamp) racyAt(now int64) bool {
-	return s.ctime+grain(s.ctime) > now || s.mtime <= now+grain(s.mtime) && s.mtime+grain(s.mtime) > now
+	justChanged := s.ctime+grain(s.ctime) > now
+	justModified := s.mtime <= now+grain(s.mtime) && s.mtime+grain(s.mtime) > now
+	return justChanged || justModified
 }
 
 func (n *node) isFolder() bool { return n.kind == kindFolder }
@@ -74,17 +77,9 @@ func (n *node) child(name string) *node {
 	if n == nil {
 		return nil
 	}
-	low, high := 0, len(n.children)
-	for low < high { // slices.BinarySearchFunc would copy each node
-		middle := (low + high) / 2
-		switch order := strings.Compare(n.children[middle].name, name); {
-		case order == 0:
-			return &n.children[middle]
-		case order < 0:
-			low = middle + 1
-		default:
-			high = middle
-		}
+	// slices.BinarySearchFunc would copy each node.
+	if i, found := sort.Find(len(n.children), func(i int) int { return strings.Compare(name, n.children[i].name) }); found {
+		return &n.children[i]
 	}
 	return nil
 }
@@ -99,13 +94,13 @@ func (n *node) find(path string) *node {
 	return n
 }
 
-// settle works out which folders hold a change, and reports whether n does. A
+// markChanged works out which folders hold a change, and reports whether n does. A
 // folder's mtime alone is no change.
-func (n *node) settle(renewIndexes bool) bool {
+func (n *node) markChanged(renewIndexes bool) bool {
 	if n.isFolder() {
 		n.changed = n.old == nil || n.old.mode != n.mode || len(n.old.children) != len(n.children)
 		for i := range n.children {
-			n.changed = n.children[i].settle(renewIndexes) || n.changed
+			n.changed = n.children[i].markChanged(renewIndexes) || n.changed
 		}
 	} else if n.kind == kindIndex && renewIndexes {
 		n.changed = true

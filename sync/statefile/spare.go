@@ -54,6 +54,7 @@ func Write(path string, content []byte) error {
 }
 
 // DropSpare comes before a file is replaced, so that its spare is never of an older state.
+// There may be none, and a folder in which it cannot be removed fails the write that follows.
 func DropSpare(path string) { _ = os.Remove(Spare(path)) }
 
 // RenewSpare copies a file that has just been written. The caller holds a lock on it.
@@ -73,7 +74,7 @@ func RenewSpare(path string) {
 	defer target.Close()
 	// Hiding the files' types keeps the kernel from sharing their blocks.
 	if _, err := io.Copy(struct{ io.Writer }{target}, struct{ io.Reader }{source}); err != nil {
-		_ = os.Remove(spare)
+		_ = os.Remove(spare) // half of a spare fails its checksum
 	}
 }
 
@@ -93,13 +94,13 @@ func Read(path string) (Content, error) {
 	if content, sound := Unseal(data); sound {
 		return Content{Bytes: content, Sealed: true}, nil
 	}
-	spare, _ := os.ReadFile(Spare(path))
+	spare, _ := os.ReadFile(Spare(path)) // a missing spare is not sound
 	content, sound := Unseal(spare)
 	if !sound {
 		return Content{Bytes: data}, err
 	}
 	// A file that was being made for the first time is there by now.
-	if again, _ := os.ReadFile(path); bytes.Equal(again, spare) {
+	if again, _ := os.ReadFile(path); bytes.Equal(again, spare) { // an unreadable file differs
 		return Content{Bytes: content, Sealed: true}, nil
 	}
 	return Content{Bytes: content, Sealed: true, FromSpare: true}, nil

@@ -64,3 +64,15 @@ func MkdirAll(dir string) error {
 	}
 	return Sync(parents...)
 }
+
+// RemoveWhere removes the entries of dir that picks chooses, with all that they hold.
+// A folder that cannot be listed has none.
+func RemoveWhere(dir string, picks func(name string) bool) (err error) {
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		if picks(entry.Name()) {
+			err = errors.Join(err, os.RemoveAll(filepath.Join(dir, entry.Name())))
+		}
+	}
+	return err
+}

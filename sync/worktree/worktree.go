@@ -52,7 +52,7 @@ func (w Worktree) Changes() (*change.Store, error) { return change.OpenStore(w.D
 
 // List returns what Collect has stored in dir, and a line for each worktree that it could not read.
 func List(dir string) (worktrees []Worktree, problems []string) {
-	entries, _ := os.ReadDir(dir)
+	entries, listErr := os.ReadDir(dir)
 	for _, entry := range entries {
 		if !entry.IsDir() {
 			continue
@@ -64,6 +64,9 @@ func List(dir string) (worktrees []Worktree, problems []string) {
 	}
 	slices.SortStableFunc(worktrees, func(a, b Worktree) int { return strings.Compare(a.Path, b.Path) })
 	err := problemsFormat.Load(filepath.Join(dir, problemsFile), func(d *codec.Decoder) { problems = codec.GetList(d, (*codec.Decoder).String) })
+	if err == nil && !errors.Is(listErr, fs.ErrNotExist) {
+		err = listErr
+	}
 	if err != nil {
 		problems = []string{err.Error() + "; resume the sandbox to look at its worktrees again"}
 	}
@@ -105,7 +108,8 @@ func Collect(ctx context.Context, dir string, found []Found, guest Guest) error 
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
-		if current[w.Dir] = true; err != nil {
+		current[w.Dir] = true
+		if err != nil {
 			unread[f.Path] = true
 			problems = append(problems, fmt.Sprintf("what is not committed in the worktree %.200q cannot come home: %.300v", f.Path, err))
 		}

@@ -91,13 +91,9 @@ func Open(dir string) (*Packs, error) {
 
 func damageMark(pack string, h Hash) string { return fmt.Sprintf("%s.%x%s", pack, h, damageSuffix) }
 
+// clearDamageMarks may fail: a mark that stays only makes a content count as missing.
 func clearDamageMarks(pack string) {
-	entries, _ := os.ReadDir(filepath.Dir(pack))
-	for _, entry := range entries {
-		if strings.HasPrefix(entry.Name(), filepath.Base(pack)+".") {
-			os.Remove(filepath.Join(filepath.Dir(pack), entry.Name()))
-		}
-	}
+	_ = statefile.RemoveWhere(filepath.Dir(pack), func(name string) bool { return strings.HasPrefix(name, filepath.Base(pack)+".") })
 }
 
 func readIndex(path string) (extents []extent, err error) {
@@ -190,7 +186,7 @@ func (v *verifier) Read(b []byte) (int, error) {
 	if errors.Is(err, io.EOF) && Hash(v.sum.Sum(nil)) != v.want {
 		err = fmt.Errorf("its stored content, in %s, is %w", v.file.Name(), statefile.ErrDamaged)
 		if v.mark != "" {
-			_ = os.WriteFile(v.mark, nil, 0o600)
+			_ = os.WriteFile(v.mark, nil, 0o600) // without the mark, the next read finds the damage again
 		}
 	}
 	return n, err
@@ -200,14 +196,9 @@ func (v *verifier) Close() error { return v.file.Close() }
 
 // Sweep removes abandoned drafts and the content that is not live. A pack that
 // is still mostly live stays as it is. Nobody else may be using the folder,
-// and p must not be used afterwards.
+// and p must not be used afterwards. What it cannot remove, the next sweep will.
 func (p *Packs) Sweep(live map[Hash]bool) error {
-	entries, _ := os.ReadDir(p.dir)
-	for _, entry := range entries {
-		if strings.HasSuffix(entry.Name(), draftSuffix) {
-			os.Remove(filepath.Join(p.dir, entry.Name()))
-		}
-	}
+	_ = statefile.RemoveWhere(p.dir, func(name string) bool { return strings.HasSuffix(name, draftSuffix) })
 	liveHashes, liveBytes := map[string][]Hash{}, map[string]int64{}
 	for h, at := range p.index {
 		if live[h] {

@@ -2,10 +2,10 @@ package delta
 
 import (
 	"io/fs"
-	"os"
 	"slices"
 
 	"bromure/sync/internal/codec"
+	"bromure/sync/statefile"
 )
 
 // linksFolder holds a hard link to each removed file that had other names, for undo to link back.
@@ -65,12 +65,8 @@ func GetAccess(d *codec.Decoder) *Access {
 // LinksDir is the folder of the links that [Access] names. It need not exist.
 func (s Store) LinksDir() string { return s.path(linksFolder) }
 
-// sweepLinks removes the links that no undo can need.
+// sweepLinks removes the links that no undo can need. What it cannot remove goes with the sandbox.
 func (s Store) sweepLinks(history []Record) {
-	links, _ := os.ReadDir(s.LinksDir())
-	if len(links) == 0 {
-		return
-	}
 	needed := map[string]bool{}
 	for _, record := range history {
 		for _, unit := range record.Units {
@@ -79,9 +75,5 @@ func (s Store) sweepLinks(history []Record) {
 			}
 		}
 	}
-	for _, link := range links {
-		if !needed[link.Name()] {
-			os.Remove(s.LinksDir() + "/" + link.Name())
-		}
-	}
+	_ = statefile.RemoveWhere(s.LinksDir(), func(name string) bool { return !needed[name] })
 }

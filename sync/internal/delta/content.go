@@ -118,7 +118,7 @@ func (s *Set) Incomplete() bool {
 		return true
 	}
 	if _, err := os.Lstat(s.Store.path(resultFile)); errors.Is(err, fs.ErrNotExist) {
-		packs, _ := os.ReadDir(s.Store.path(packsFolder))
+		packs, _ := os.ReadDir(s.Store.path(packsFolder)) // absent if nothing was ever stored
 		return len(packs) > 0
 	}
 	for i := range s.Result.Entries {

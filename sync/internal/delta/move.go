@@ -332,7 +332,7 @@ func (f *MoveFinder) chunksOf(n Node) map[string]int {
 	f.budget -= size
 	chunks := map[string]int{}
 	f.chunks[n.Hash] = chunks
-	// An unreadable file is reported when its diff is asked for.
+	// An unreadable file matches nothing here, and is reported when its diff is asked for.
 	content, err := f.set.Open(n)
 	if err != nil {
 		return chunks

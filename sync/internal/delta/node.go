@@ -68,6 +68,16 @@ func Name(path string) string {
 	return path[strings.LastIndexByte(path, '/')+1:]
 }
 
+// AtOrAbove reports whether test holds for path or for a folder above it, the top aside.
+func AtOrAbove(path string, test func(path string) bool) bool {
+	for ; path != ""; path = Parent(path) {
+		if test(path) {
+			return true
+		}
+	}
+	return false
+}
+
 // Within reports whether path is folder or lies below it.
 func Within(path, folder string) bool {
 	return folder == "" || strings.HasPrefix(path, folder) && (len(path) == len(folder) || path[len(folder)] == '/')

@@ -23,7 +23,7 @@ func fold(changes []Change) []Row {
 			}
 			rows = append(rows, groupRow(changes[i:end]))
 			i = end - 1
-		case goesWithoutSaying(c) && i+1 < len(changes) && Within(changes[i+1].Path, c.Path):
+		case isImplied(c) && i+1 < len(changes) && Within(changes[i+1].Path, c.Path):
 		default:
 			rows = append(rows, Row{Change: c})
 		}
@@ -31,7 +31,7 @@ func fold(changes []Change) []Row {
 	return rows
 }
 
-func goesWithoutSaying(c *Change) bool {
+func isImplied(c *Change) bool {
 	if c.Old.Type == Folder {
 		return c.New.Type == Absent
 	}

@@ -49,7 +49,8 @@ func (s Store) open(anyway bool) (*Set, error) {
 		var notice string
 		set.base, set.Result, notice, err = s.load()
 		set.notice(notice)
-		if set.Damaged = errors.Is(err, statefile.ErrDamaged); set.Damaged && anyway {
+		set.Damaged = errors.Is(err, statefile.ErrDamaged)
+		if set.Damaged && anyway {
 			set.Result, err = Result{}, nil
 		} else if set.Damaged {
 			err = fmt.Errorf("%w; resume the sandbox to export its changes again", err)
@@ -101,13 +102,19 @@ func (s *Set) History() []Record { return s.base.history }
 
 // Find looks path up in entries, which are in ComparePaths order.
 func Find(entries []Entry, path string) (Entry, bool) {
-	if i, found := search(entries, path); found {
+	if i, found := Search(entries, path); found {
 		return entries[i], true
 	}
 	return Entry{}, false
 }
 
-func search(entries []Entry, path string) (int, bool) {
+// SortEntries puts entries in ComparePaths order.
+func SortEntries(entries []Entry) {
+	slices.SortFunc(entries, func(a, b Entry) int { return ComparePaths(a.Path, b.Path) })
+}
+
+// Search is Find for the entry's index.
+func Search(entries []Entry, path string) (int, bool) {
 	i := sort.Search(len(entries), func(i int) bool { return ComparePaths(entries[i].Path, path) >= 0 })
 	return i, i < len(entries) && entries[i].Path == path
 }
@@ -115,7 +122,7 @@ func search(entries []Entry, path string) (int, bool) {
 // TrimResult frees the result's entries that base has too. [Set.Base] answers as before.
 func (s *Set) TrimResult() {
 	s.Result.Entries = slices.Clone(slices.DeleteFunc(s.Result.Entries, func(e Entry) bool {
-		_, accepted := search(s.base.entries, e.Path)
+		_, accepted := Search(s.base.entries, e.Path)
 		return accepted
 	}))
 }

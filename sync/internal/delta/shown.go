@@ -54,14 +54,9 @@ func (s *Set) Since(shown Shown) (differing []Entry) {
 			differing = append(differing, was)
 		}
 	}
-	return slices.DeleteFunc(differing, func(entry Entry) bool { return shown.withheld(entry.Path) })
-}
-
-func (s Shown) withheld(path string) bool {
-	for ; path != ""; path = Parent(path) {
-		if entry, _ := Find(s.entries, path); entry.Withheld {
-			return true
-		}
+	withheld := func(path string) bool {
+		entry, _ := Find(shown.entries, path)
+		return entry.Withheld
 	}
-	return false
+	return slices.DeleteFunc(differing, func(entry Entry) bool { return AtOrAbove(entry.Path, withheld) })
 }

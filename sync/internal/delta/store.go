@@ -142,7 +142,7 @@ func (s Store) Commit(c Commit) error {
 				return err
 			}
 		}
-		os.Remove(s.path(heldFile))
+		os.Remove(s.path(heldFile)) // if it stays, it only keeps content from being swept
 		s.sweepLinks(b.history)
 		return nil
 	})
@@ -157,7 +157,7 @@ func (b *base) apply(c Commit) {
 	} else {
 		b.replace(c.Entries)
 	}
-	slices.SortFunc(b.entries, func(x, y Entry) int { return ComparePaths(x.Path, y.Path) })
+	SortEntries(b.entries)
 	if i := slices.IndexFunc(b.history, func(r Record) bool { return r.ID == c.Undoes }); i >= 0 {
 		b.history[i].Units, b.history[i].Tried = c.Units, true
 	} else if c.Undoes == "" {
@@ -170,7 +170,7 @@ func (b *base) apply(c Commit) {
 func (b *base) replace(entries []Entry) {
 	sorted := len(b.entries)
 	for _, entry := range entries {
-		if i, found := search(b.entries[:sorted], entry.Path); found {
+		if i, found := Search(b.entries[:sorted], entry.Path); found {
 			b.entries[i] = entry
 		} else {
 			b.entries = append(b.entries, entry)

@@ -73,10 +73,7 @@ func detect(text string) Encoding {
 func (e Encoding) Lines(text string) []string {
 	lines := make([]string, 0, strings.Count(text, "\n")+1)
 	if e == Bytes {
-		for line := range strings.Lines(text) {
-			lines = append(lines, line)
-		}
-		return lines
+		return slices.AppendSeq(lines, strings.Lines(text))
 	}
 	start, newline := 0, e.Encode("\n")
 	for end := 2; end <= len(text); end += 2 {

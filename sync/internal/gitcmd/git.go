@@ -107,6 +107,23 @@ func (g Git) Filters(ctx context.Context, paths, names []string, flags ...string
 	return filters, err
 }
 
+// Revisions is the input of --stdin for what include has and exclude lacks.
+func Revisions(include, exclude []string) string {
+	var b strings.Builder
+	for _, id := range include {
+		b.WriteString(id + "\n")
+	}
+	for _, id := range exclude {
+		b.WriteString("^" + id + "\n")
+	}
+	return b.String()
+}
+
+// QuoteAlternate spells a folder of objects for a list of alternates.
+func QuoteAlternate(dir string) string {
+	return `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`).Replace(dir) + `"`
+}
+
 // IsObjectID reports whether s is the full name of an object.
 func IsObjectID(s string) bool {
 	return (len(s) == 40 || len(s) == 64) && strings.Trim(s, "0123456789abcdef") == ""

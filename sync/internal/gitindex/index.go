@@ -34,6 +34,13 @@ func (h Hash) New() hash.Hash {
 	return sha1.New()
 }
 
+// NewBlob starts the name of a blob, whose content must follow.
+func (h Hash) NewBlob(size int64) hash.Hash {
+	sum := h.New()
+	fmt.Fprintf(sum, "blob %d\x00", size)
+	return sum
+}
+
 const (
 	headerSize = 12
 	statSize   = 40 // ten 32-bit fields before the object name

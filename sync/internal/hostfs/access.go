@@ -43,11 +43,7 @@ func (t *Tree) openEntry(path string) (*os.File, fs.FileInfo, error) {
 	if !info.IsDir() {
 		return t.OpenFile(path)
 	}
-	dir, err := t.folder(path)
-	if err != nil {
-		return nil, nil, err
-	}
-	file, err := dir.Open(".")
+	file, err := t.folderFile(path)
 	return file, info, err
 }
 
@@ -159,7 +155,7 @@ func followDefaults(mode, allowed fs.FileMode) fs.FileMode {
 
 // LinkOut gives the file at path another name, outside the tree.
 func (t *Tree) LinkOut(path, outside string) error {
-	dir, name, err := t.descriptor(t.at(path))
+	dir, name, err := descriptor(t.at(path))
 	if err != nil {
 		return err
 	}
@@ -169,7 +165,7 @@ func (t *Tree) LinkOut(path, outside string) error {
 
 // LinkIn is the reverse of LinkOut.
 func (t *Tree) LinkIn(outside, path string) error {
-	dir, name, err := t.descriptor(t.writable("create", path))
+	dir, name, err := descriptor(t.writable("create", path))
 	if err != nil {
 		return err
 	}

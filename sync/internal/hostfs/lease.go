@@ -97,7 +97,7 @@ func askLsof() map[identity]bool {
 		case 'a':
 			writing = value == "w" || value == "u"
 		case 'D':
-			device, _ = strconv.ParseUint(value, 0, 64)
+			device, _ = strconv.ParseUint(value, 0, 64) // a malformed number matches no file
 		case 'i':
 			if inode, err := strconv.ParseUint(value, 10, 64); err == nil && writing {
 				found[identity{device, inode}] = true

@@ -33,5 +33,5 @@ func leaseStands(file *os.File) bool {
 }
 
 // keepOthersOut makes other programs wait to open the file until it is closed.
-// The kernel refuses that while any of them has it open.
+// The kernel refuses that while any of them has it open, and the write goes on without.
 func keepOthersOut(file *os.File) { _, _ = unix.FcntlInt(file.Fd(), unix.F_SETLEASE, unix.F_WRLCK) }

@@ -73,7 +73,7 @@ func (t *Tree) fill(file, draft *os.File, o Overwrite, special fs.FileMode) erro
 	}
 	// A write clears the special bits, and only the owner can set them again.
 	if info, err := file.Stat(); err == nil && info.Mode() != o.Mode|special {
-		_ = file.Chmod(o.Mode | special)
+		_ = file.Chmod(o.Mode | special) // for anyone else the content still lands
 	}
 	return file.Sync()
 }
@@ -99,7 +99,7 @@ func (t *Tree) openToOverwrite(path string) (*os.File, fs.FileInfo, error) {
 	}
 	// The owner of a read-only file could replace it, and so may write to it.
 	if mode := lease.info.Mode(); mode&0o200 == 0 && dir.Chmod(name, mode|0o200) == nil {
-		defer func() { _ = dir.Chmod(name, mode) }()
+		defer func() { _ = dir.Chmod(name, mode) }() // a later apply shows a mode that stayed
 	}
 	file, err := dir.OpenFile(name, os.O_RDWR|syscall.O_NONBLOCK, 0)
 	if err != nil {
@@ -117,7 +117,7 @@ func isPartOf(file, draft *os.File) bool {
 	have, want := make([]byte, bufferSize), make([]byte, bufferSize)
 	for offset := int64(0); ; offset += bufferSize {
 		n, err := file.ReadAt(have, offset)
-		if m, _ := draft.ReadAt(want[:n], offset); m < n {
+		if m, _ := draft.ReadAt(want[:n], offset); m < n { // a failed read is a short one
 			return false
 		}
 		for i, b := range have[:n] {

@@ -57,7 +57,7 @@ type Folding struct{ Case, Form bool }
 // Every disk that ignores case ignores Unicode form too, and so does any on a Mac.
 func (t *Tree) Folding() Folding {
 	mac := runtime.GOOS == "darwin"
-	names, _ := t.Names("")
+	names, _ := t.Names("") // with no name to try, the platform's usual disk is assumed
 	for _, name := range names {
 		if other := swapCase(name); other != name && !slices.Contains(names, other) {
 			_, err := t.lstat(other)

@@ -233,13 +233,18 @@ func (t *Tree) OpenFile(path string) (*os.File, fs.FileInfo, error) {
 	return file, info, nil
 }
 
-// Names lists a folder, in no order.
-func (t *Tree) Names(path string) ([]string, error) {
+// folderFile opens the folder at path as a file, which the caller must close.
+func (t *Tree) folderFile(path string) (*os.File, error) {
 	dir, err := t.folder(path)
 	if err != nil {
 		return nil, err
 	}
-	file, err := dir.Open(".")
+	return dir.Open(".")
+}
+
+// Names lists a folder, in no order.
+func (t *Tree) Names(path string) ([]string, error) {
+	file, err := t.folderFile(path)
 	if err != nil {
 		return nil, err
 	}

@@ -46,7 +46,7 @@ func (t *Tree) writable(op, path string) (*os.Root, string, error) {
 }
 
 // descriptor opens the folder that at or writable has found.
-func (t *Tree) descriptor(dir *os.Root, name string, err error) (*os.File, string, error) {
+func descriptor(dir *os.Root, name string, err error) (*os.File, string, error) {
 	if err != nil {
 		return nil, "", err
 	}
@@ -82,7 +82,7 @@ func (t *Tree) Create(path string, rights Rights, content io.Reader, durable boo
 		return Granted{}, err
 	}
 	defer file.Close()
-	if rights, err = rights.settle(file); err != nil {
+	if rights, err = rights.applyDefaults(file); err != nil {
 		return Granted{}, err
 	}
 	if err := t.Fault("write", path); err != nil {
@@ -109,8 +109,8 @@ func (r Rights) initial() fs.FileMode {
 	return 0o700
 }
 
-// settle works the defaults into Mode, and closes the file to others until it is complete.
-func (r Rights) settle(file *os.File) (Rights, error) {
+// applyDefaults works the defaults into Mode, and closes the file to others until it is complete.
+func (r Rights) applyDefaults(file *os.File) (Rights, error) {
 	if r.initial() != fs.ModePerm {
 		return r, nil
 	}
@@ -188,7 +188,7 @@ func (t *Tree) Adopt(path, model string) {
 		return
 	}
 	if dir, name, err := t.at(path); err == nil {
-		_ = dir.Lchown(name, int(owner.Uid), int(owner.Gid))
+		_ = dir.Lchown(name, int(owner.Uid), int(owner.Gid)) // as far as the user may
 	}
 }
 
@@ -221,13 +221,10 @@ func (t *Tree) Remove(path string) error {
 	return dir.Remove(name)
 }
 
-// Rename moves a file or link. Unless replace is set, it fails if to exists.
-func (t *Tree) Rename(from, to string, replace bool) error {
+// Rename moves a file or link. It fails if to exists.
+func (t *Tree) Rename(from, to string) error {
 	return t.move(from, to, func(fromDir int, from string, toDir int, to string) error {
-		if replace {
-			return unix.Renameat(fromDir, from, toDir, to)
-		}
-		if err := renameExclusive(fromDir, from, toDir, to); !lacksFlag(err) {
+		if err := renameExclusive(fromDir, from, toDir, to); !isUnsupported(err) {
 			return err
 		}
 		var taken unix.Stat_t
@@ -242,14 +239,14 @@ func (t *Tree) Rename(from, to string, replace bool) error {
 // step takes three, and after a crash FinishExchange must follow.
 func (t *Tree) Exchange(draft, path string) error {
 	if !t.sim.NoExchange {
-		if err := t.move(draft, path, renameExchange); !lacksFlag(err) {
+		if err := t.move(draft, path, renameExchange); !isUnsupported(err) {
 			return err
 		}
 	}
-	if err := t.Rename(path, draft+asideSuffix, false); err != nil {
+	if err := t.Rename(path, draft+asideSuffix); err != nil {
 		return err
 	}
-	err := t.Rename(draft, path, false)
+	err := t.Rename(draft, path)
 	return errors.Join(err, t.FinishExchange(draft, path))
 }
 
@@ -261,24 +258,24 @@ func (t *Tree) FinishExchange(draft, path string) error {
 	if n, err := t.Stat(aside); err != nil || n.Type == delta.Absent {
 		return err
 	}
-	err := t.Rename(aside, draft, false)
+	err := t.Rename(aside, draft)
 	if !errors.Is(err, fs.ErrExist) {
 		return err
 	}
-	if err = t.Rename(aside, path, false); errors.Is(err, fs.ErrExist) {
+	if err = t.Rename(aside, path); errors.Is(err, fs.ErrExist) {
 		// Another program has taken the name, so the draft has no use.
-		return t.Rename(aside, draft, true)
+		return t.move(aside, draft, unix.Renameat)
 	}
 	return err
 }
 
-// lacksFlag reports a rename that a file system, often a network's, has only in its plain form.
-func lacksFlag(err error) bool {
+// isUnsupported reports a call that a file system, often a network's, has only in its plain form or not at all.
+func isUnsupported(err error) bool {
 	return errors.Is(err, unix.EINVAL) || errors.Is(err, errors.ErrUnsupported)
 }
 
 func (t *Tree) move(from, to string, rename func(fromDir int, from string, toDir int, to string) error) error {
-	fromDir, fromName, err := t.descriptor(t.at(from))
+	fromDir, fromName, err := descriptor(t.at(from))
 	if err != nil {
 		return err
 	}
@@ -286,7 +283,7 @@ func (t *Tree) move(from, to string, rename func(fromDir int, from string, toDir
 	if err := refuseGit("rename", from); err != nil {
 		return err
 	}
-	toDir, toName, err := t.descriptor(t.writable("rename", to))
+	toDir, toName, err := descriptor(t.writable("rename", to))
 	if err != nil {
 		return err
 	}
@@ -296,11 +293,7 @@ func (t *Tree) move(from, to string, rename func(fromDir int, from string, toDir
 
 // Writable reports why the user cannot add or remove names in a folder, if so.
 func (t *Tree) Writable(path string) error {
-	dir, err := t.folder(path)
-	if err != nil {
-		return err
-	}
-	file, err := dir.Open(".")
+	file, err := t.folderFile(path)
 	if err != nil {
 		return err
 	}
@@ -316,17 +309,13 @@ func (t *Tree) Sync(folders []string, wholeDisk bool) error {
 	}
 	flushed := map[uint64]bool{}
 	for _, path := range folders {
-		dir, err := t.folder(path)
+		file, err := t.folderFile(path)
 		if err != nil {
 			continue // removed since, or closed by its new mode
 		}
-		file, err := dir.Open(".")
-		if err != nil {
-			continue
-		}
 		err = syncFolder(file, wholeDisk, flushed)
 		file.Close()
-		if err != nil && !errors.Is(err, unix.EINVAL) && !errors.Is(err, errors.ErrUnsupported) {
+		if err != nil && !isUnsupported(err) {
 			return err
 		}
 	}

@@ -94,7 +94,7 @@ func (l Loader) userFiles() (config Config, err error) {
 }
 
 func environment() (config Config) {
-	count, _ := strconv.Atoi(os.Getenv("GIT_CONFIG_COUNT"))
+	count, _ := strconv.Atoi(os.Getenv("GIT_CONFIG_COUNT")) // usually unset
 	for i := range count {
 		section, rest, ok := strings.Cut(os.Getenv("GIT_CONFIG_KEY_"+strconv.Itoa(i)), ".")
 		if !ok {
@@ -136,7 +136,7 @@ func (l Loader) load(config Config, path string, depth int) (Config, error) {
 	return config, nil
 }
 
-// holds evaluates the condition of an includeIf section in a file in dir.
+// holds evaluates the condition of an includeIf section in a file in dir. What it cannot read does not match.
 func (l Loader) holds(condition, dir string) bool {
 	if l.GitDir == "" {
 		return false
@@ -183,6 +183,6 @@ func (l Loader) folderPatterns(pattern, dir string) []string {
 }
 
 func match(pattern, name string) bool {
-	ok, _ := doublestar.Match(strings.NewReplacer("{", `\{`, "}", `\}`).Replace(pattern), name)
+	ok, _ := doublestar.Match(strings.NewReplacer("{", `\{`, "}", `\}`).Replace(pattern), name) // a malformed pattern matches nothing, as in git
 	return ok
 }

@@ -60,7 +60,7 @@ func eachFile(dir string, visit func(path string)) {
 // gitDirs lists a repository's own folder, and those of its linked work trees.
 func gitDirs(commonDir string) []string {
 	dirs := []string{commonDir}
-	linked, _ := os.ReadDir(commonDir + "/worktrees")
+	linked, _ := os.ReadDir(commonDir + "/worktrees") // absent if there are none
 	for _, entry := range linked {
 		dirs = append(dirs, commonDir+"/worktrees/"+entry.Name())
 	}

@@ -24,14 +24,8 @@ func parseObject(line string) object {
 
 // listObjects writes what include reaches and exclude does not. A partial clone lacks some of it.
 func (u *update) listObjects(git gitcmd.Git, include, exclude []string, w io.Writer) error {
-	var revisions strings.Builder
-	for _, id := range include {
-		revisions.WriteString(id + "\n")
-	}
-	for _, id := range exclude {
-		revisions.WriteString("^" + id + "\n")
-	}
-	return git.Run(u.ctx, strings.NewReader(revisions.String()), w, "rev-list", "--objects", "--missing=allow-any", "--ignore-missing", "--stdin")
+	revisions := strings.NewReader(gitcmd.Revisions(include, exclude))
+	return git.Run(u.ctx, revisions, w, "rev-list", "--objects", "--missing=allow-any", "--ignore-missing", "--stdin")
 }
 
 // fewObjects is listObjects for a list that fits in memory.
@@ -46,8 +40,7 @@ func (u *update) fewObjects(git gitcmd.Git, include, exclude []string) (objects 
 
 // withCopy is git with the copy's objects beside the repository's, which may have pruned some.
 func (u *update) withCopy() gitcmd.Git {
-	quoted := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`).Replace(u.Dir)
-	return gitIn(u.CommonDir, `GIT_ALTERNATE_OBJECT_DIRECTORIES="`+quoted+`/objects"`)
+	return gitIn(u.CommonDir, "GIT_ALTERNATE_OBJECT_DIRECTORIES="+gitcmd.QuoteAlternate(u.Dir+"/objects"))
 }
 
 // addHistory adds what the new tips reach, and notes the paths.

@@ -20,7 +20,7 @@ type objects struct {
 	partial bool // a remote has promised the rest
 }
 
-// openObjects passes over a pack that it cannot read, whose objects then count as absent.
+// openObjects passes over a pack or a folder that it cannot read, whose objects then count as absent.
 func openObjects(dir string) (*objects, error) {
 	o := &objects{loose: map[string]bool{}}
 	folders, err := os.ReadDir(dir)
@@ -63,7 +63,7 @@ const (
 )
 
 func openPacks(objectsDir string) (packs []pack, partial bool) {
-	entries, _ := os.ReadDir(filepath.Join(objectsDir, "pack"))
+	entries, _ := os.ReadDir(filepath.Join(objectsDir, "pack")) // what cannot be read counts as absent
 	for _, entry := range entries {
 		partial = partial || strings.HasSuffix(entry.Name(), ".promisor")
 		if name, isIndex := strings.CutSuffix(entry.Name(), ".idx"); isIndex {
@@ -90,7 +90,7 @@ func openPack(path string) (pack, bool) {
 		return pack{}, false
 	}
 	if !bytes.HasPrefix(index, []byte(indexMagic)) {
-		_ = unix.Munmap(index)
+		_ = unix.Munmap(index) // fails only for a bad address
 		return pack{}, false
 	}
 	return pack{path, index}, true
@@ -98,7 +98,7 @@ func openPack(path string) (pack, bool) {
 
 func closePacks(packs []pack) {
 	for _, p := range packs {
-		_ = unix.Munmap(p.index)
+		_ = unix.Munmap(p.index) // fails only for a bad address
 	}
 }
 

@@ -48,7 +48,7 @@ func (u *update) readRefs() (*refs, error) {
 	for _, dir := range gitDirs(u.CommonDir) {
 		text, _ := Head(u.ctx, dir) // a broken work tree has no commit to share
 		for _, name := range operationFiles {
-			content, _ := os.ReadFile(filepath.Join(dir, name))
+			content, _ := os.ReadFile(filepath.Join(dir, name)) // absent unless the operation is under way
 			text += " " + string(content)
 		}
 		r.unnamed = append(r.unnamed, slices.DeleteFunc(strings.Fields(text), func(word string) bool { return !gitcmd.IsObjectID(word) })...)
@@ -127,7 +127,7 @@ func (r *refs) write(dir string) error {
 	err := errors.Join(os.MkdirAll(dir+"/refs/heads", 0o755), os.MkdirAll(dir+"/refs/tags", 0o755))
 	for _, part := range []string{"refs", "logs"} {
 		eachFile(filepath.Join(dir, part), func(path string) {
-			if name, _ := filepath.Rel(dir, path); files[name] == "" {
+			if name, _ := filepath.Rel(dir, path); files[name] == "" { // path lies below dir
 				err = errors.Join(err, os.Remove(path))
 			}
 		})

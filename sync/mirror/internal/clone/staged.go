@@ -62,7 +62,7 @@ func (u *update) addStaged() error {
 			switch {
 			case e.Submodule() || u.store.has(e.Object()):
 			case u.Withheld(path.Join(x.Path, e.Path)), secret.Name(e.Path):
-				edits.Unstaged[e.Path], _, _ = gitIn(x.GitDir).Ask(u.ctx, "rev-parse", "-q", "--verify", "HEAD:"+e.Path)
+				edits.Unstaged[e.Path], _, _ = gitIn(x.GitDir).Ask(u.ctx, "rev-parse", "-q", "--verify", "HEAD:"+e.Path) // with no answer, the entry is dropped
 			default:
 				staged = append(staged, object{id, strings.TrimSuffix(e.Path, "/")})
 			}

@@ -35,10 +35,14 @@ func (u *update) addStashes(r *refs) error {
 		content, seen := known[id]
 		if !seen {
 			content.Objects, err = u.fewObjects(u.git, []string{id}, u.Tips)
-			content.Secret = err != nil || !slices.ContainsFunc(content.Objects, u.isUntracked) && u.holdSecrets(content.Objects)
+			content.Secret = err != nil
+			if err == nil && !slices.ContainsFunc(content.Objects, u.isUntracked) {
+				content.Secret = u.holdSecrets(content.Objects)
+			}
 		}
 		u.Stashes[id] = content
-		if content.Secret || slices.ContainsFunc(content.Objects, func(o object) bool { return u.isUntracked(o) || u.staysOut(o.Path) }) {
+		withheld := func(o object) bool { return u.isUntracked(o) || u.staysOut(o.Path) }
+		if content.Secret || slices.ContainsFunc(content.Objects, withheld) {
 			u.Result.StashesLeft++
 			continue
 		}

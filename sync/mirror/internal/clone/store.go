@@ -152,14 +152,19 @@ func (s *store) take(name string) error {
 	if err != nil {
 		return err
 	}
-	if info.Mode().IsRegular() && os.Link(from, to) == nil {
+	link := func() bool { return info.Mode().IsRegular() && os.Link(from, to) == nil }
+	if link() {
 		return nil
 	}
+	// The folder may be missing, or the name taken.
 	if err := os.MkdirAll(filepath.Dir(to), 0o755); err != nil {
 		return err
 	}
-	if err := os.RemoveAll(to); err != nil || info.Mode().IsRegular() && os.Link(from, to) == nil {
+	if err := os.RemoveAll(to); err != nil {
 		return err
+	}
+	if link() {
+		return nil
 	}
 	s.copied = true
 	source, err := os.Open(from)
@@ -181,7 +186,7 @@ func (s *store) take(name string) error {
 // addLFS takes the LFS objects whose pointers the store has.
 func (s *store) addLFS() (err error) {
 	eachFile(s.source+"/lfs/objects", func(path string) {
-		name, _ := filepath.Rel(s.source, path)
+		name, _ := filepath.Rel(s.source, path) // path lies below the source
 		info, statErr := os.Stat(path)
 		if _, missing := os.Lstat(s.dir + "/" + name); statErr != nil || missing == nil {
 			return

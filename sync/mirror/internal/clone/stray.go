@@ -84,7 +84,7 @@ func (u *update) holdSecrets(objects []object) bool {
 		if _, err := io.ReadFull(batch, content); err != nil {
 			return true
 		}
-		if what, _ := secret.Content(o.Path, bytes.NewReader(content), size); kind == "blob" && what != "" {
+		if what, _ := secret.Content(o.Path, bytes.NewReader(content), size); kind == "blob" && what != "" { // reading memory does not fail
 			return true
 		}
 	}
