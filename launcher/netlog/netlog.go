@@ -9,7 +9,10 @@
 // stored short and as printable ASCII.
 package netlog
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // A Verdict says what the policy did with traffic to a host.
 type Verdict string
@@ -52,7 +55,7 @@ type Host struct {
 type Secret struct {
 	Name string `json:"name"`
 	Host string `json:"host"`
-	// Uses counts the requests that carried the real value.
+	// Uses counts the requests that held the real value.
 	Uses int64 `json:"uses"`
 	// Masked counts the times that a reply held the value and it was removed.
 	Masked int64 `json:"masked,omitempty"`
@@ -124,18 +127,12 @@ func (s Summary) Cost() (dollars float64, complete bool) {
 
 // Entries lists the totals in order, for printing as one JSON object a line.
 func (s Summary) Entries() []Entry {
-	var entries []Entry
-	for _, h := range s.Hosts {
-		entries = append(entries, h)
-	}
-	for _, secret := range s.Secrets {
-		entries = append(entries, secret)
-	}
-	for _, c := range s.Capabilities {
-		entries = append(entries, c)
-	}
-	for _, m := range s.Models {
-		entries = append(entries, m)
+	return slices.Concat(asEntries(s.Hosts), asEntries(s.Secrets), asEntries(s.Capabilities), asEntries(s.Models))
+}
+
+func asEntries[E Entry](list []E) (entries []Entry) {
+	for _, entry := range list {
+		entries = append(entries, entry)
 	}
 	return entries
 }

@@ -160,17 +160,8 @@ func (w *Writer) Close() error {
 		return nil
 	}
 	w.unsynced = false
-	if err := errors.Join(syncPath(w.path), syncPath(filepath.Dir(w.path))); err != nil {
+	if err := statefile.Sync(w.path, filepath.Dir(w.path)); err != nil {
 		return fmt.Errorf("cannot write the sandbox's log: %w", err)
 	}
 	return nil
-}
-
-func syncPath(path string) error {
-	file, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	return file.Sync()
 }

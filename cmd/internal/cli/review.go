@@ -116,7 +116,7 @@ func (a *app) showReview(ctx context.Context, sandbox *launcher.Sandbox, feedbac
 	defer a.tracer.hold()()
 	options := review.Options{
 		Input: a.In, Output: a.Err,
-		Branch: "bromure/" + sandbox.Label(), Record: sandbox.Log,
+		Branch: "bromure/" + sandbox.Label(), Log: sandbox.Log,
 		Allow: func(ctx context.Context, text string) error {
 			rule, err := config.ParseRule(text)
 			if err != nil {

@@ -51,7 +51,7 @@ func sharedLibraries(self []byte) ([]wire.File, error) {
 		if err != nil {
 			continue
 		}
-		if names, _ := library.DynString(elf.DT_SONAME); len(names) == 1 {
+		if names, _ := library.DynString(elf.DT_SONAME); len(names) == 1 { // a library with no name cannot be asked for
 			libraries = append(libraries, wire.File{Path: wire.LibraryDir + "/" + names[0], Content: content})
 		}
 	}

@@ -34,104 +34,104 @@ type backend struct {
 }
 
 func openBackend(ctx context.Context, options Options) (*backend, error) {
-	d := &backend{Options: options}
-	d.Changes.Progress = func(step string, done, total int64) {
-		if report := d.progress.Load(); report != nil {
+	b := &backend{Options: options}
+	b.Changes.Progress = func(step string, done, total int64) {
+		if report := b.progress.Load(); report != nil {
 			(*report)(step, done, total)
 		}
 	}
 	var err error
-	if d.notebook, err = readNotebook(d.Comments); err != nil {
-		d.Comments = ""
-		d.notice([]string{err.Error()})
+	if b.notebook, err = readNotebook(b.Comments); err != nil {
+		b.Comments = ""
+		b.notice([]string{err.Error()})
 	}
-	if d.view, err = land.Open(ctx, d.Source); err != nil {
-		return d, err
+	if b.view, err = land.Open(ctx, b.Source); err != nil {
+		return b, err
 	}
-	d.followView()
-	d.showing()
-	return d, nil
+	b.followView()
+	b.showing()
+	return b, nil
 }
 
 // showing is not for the session that follows an apply, which may be of a later
 // export and may never be drawn.
-func (d *backend) showing() {
-	if err := d.view.Show(); err != nil {
-		d.notice([]string{err.Error()})
+func (b *backend) showing() {
+	if err := b.view.Show(); err != nil {
+		b.notice([]string{err.Error()})
 	}
 }
 
 // followView takes up the view's session, which a fetch or a reopening has replaced.
-func (d *backend) followView() {
-	if d.session = d.view.Session(); d.session != nil {
-		d.notice(d.view.Notices())
+func (b *backend) followView() {
+	if b.session = b.view.Session(); b.session != nil {
+		b.notice(b.view.Notices())
 	}
 }
 
-func (d *backend) reopen(ctx context.Context) error {
-	defer d.followView()
-	return d.view.Reopen(ctx)
+func (b *backend) reopen(ctx context.Context) error {
+	defer b.followView()
+	return b.view.Reopen(ctx)
 }
 
-func (d *backend) notice(notices []string) {
+func (b *backend) notice(notices []string) {
 	for _, notice := range notices {
-		if !slices.Contains(d.outcome.Notices, notice) {
-			d.outcome.Notices = append(d.outcome.Notices, notice)
+		if !slices.Contains(b.outcome.Notices, notice) {
+			b.outcome.Notices = append(b.outcome.Notices, notice)
 		}
 	}
 }
 
 // reading runs work unless session is no longer the open one.
-func (d *backend) reading(session *apply.Session, work func() error) error {
-	d.mu.RLock()
-	defer d.mu.RUnlock()
-	if d.session != session {
+func (b *backend) reading(session *apply.Session, work func() error) error {
+	b.mu.RLock()
+	defer b.mu.RUnlock()
+	if b.session != session {
 		return errStale
 	}
 	return work()
 }
 
 // fetch brings in withheld content, and shows a session that has it.
-func (d *backend) fetch(ctx context.Context, paths []string) error {
-	defer d.followView()
-	err := d.view.Fetch(ctx, paths)
+func (b *backend) fetch(ctx context.Context, paths []string) error {
+	defer b.followView()
+	err := b.view.Fetch(ctx, paths)
 	if err == nil {
-		d.showing()
+		b.showing()
 	}
 	return err
 }
 
 // apply lands the selection, and opens a session on what is left.
-func (d *backend) apply(ctx context.Context) (apply.Result, error) {
+func (b *backend) apply(ctx context.Context) (apply.Result, error) {
 	// The session that an earlier apply or refusal left has been on the screen since.
-	d.showing()
-	result, err := d.view.Apply(ctx, land.Request{Selected: true})
-	d.outcome.Applied = append(d.outcome.Applied, result.Applied...)
-	d.outcome.Merged = append(d.outcome.Merged, result.Merged...)
-	d.outcome.HeldBack, d.outcome.Skipped = result.HeldBack, result.Skipped
-	d.notice(result.Notices)
+	b.showing()
+	result, err := b.view.Apply(ctx, land.Request{Selected: true})
+	b.outcome.Applied = append(b.outcome.Applied, result.Applied...)
+	b.outcome.Merged = append(b.outcome.Merged, result.Merged...)
+	b.outcome.HeldBack, b.outcome.Skipped = result.HeldBack, result.Skipped
+	b.notice(result.Notices)
 	if unseen, ok := errors.AsType[*land.UnseenError](err); ok {
-		d.followView()
+		b.followView()
 		return result, fmt.Errorf("%w; look again, then apply", unseen)
 	}
-	return result, errors.Join(err, d.reopen(ctx))
+	return result, errors.Join(err, b.reopen(ctx))
 }
 
 // close waits for work under way, and saves the choices.
-func (d *backend) close() (Outcome, error) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if d.session == nil {
-		return d.outcome, nil
+func (b *backend) close() (Outcome, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.session == nil {
+		return b.outcome, nil
 	}
-	for _, row := range d.session.Rows() {
+	for _, row := range b.session.Rows() {
 		if isWork(row) {
-			d.outcome.Pending++
+			b.outcome.Pending++
 		}
 	}
-	err := errors.Join(d.session.Save(), d.view.Close())
-	d.session = nil
-	return d.outcome, err
+	err := errors.Join(b.session.Save(), b.view.Close())
+	b.session = nil
+	return b.outcome, err
 }
 
 // isWork says whether "everything" includes a row.

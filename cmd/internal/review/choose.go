@@ -85,7 +85,10 @@ func (f *filesTab) decide(choose verdict, advance bool) {
 		return
 	}
 	f.guard(row, on, func() {
-		if f.chose(row, set()) && advance && !next() {
+		if !f.chose(row, set()) || !advance {
+			return
+		}
+		if moved := next(); !moved {
 			f.inDoc = false
 			f.m.inform("that was the last change; c applies what is accepted")
 		}
@@ -124,8 +127,10 @@ func (f *filesTab) allTicked(node tree.Node) bool {
 	}
 	row := f.rows[node.Row]
 	diff, err := f.session.Diff(node.Row)
-	return err == nil && (diff.ModeSelected || row.Old.Type != row.New.Type || row.Old.Mode == row.New.Mode) &&
-		!slices.ContainsFunc(diff.Hunks, func(h apply.Hunk) bool { return !h.Selected })
+	changesMode := row.Old.Type == row.New.Type && row.Old.Mode != row.New.Mode
+	modeRejected := changesMode && !diff.ModeSelected
+	hunkRejected := slices.ContainsFunc(diff.Hunks, func(h apply.Hunk) bool { return !h.Selected })
+	return err == nil && !modeRejected && !hunkRejected
 }
 
 // guard asks first if act would accept something of a guarded row for the first time.
@@ -153,10 +158,11 @@ func (f *filesTab) decideMany(nodes []tree.Node, choose verdict, withIgnored boo
 			}
 		}
 	}
-	on, skipped := choose(accepted && (anyOrdinary || anyAccepted)), 0
+	allAccepted := accepted && (anyOrdinary || anyAccepted)
+	on, skipped := choose(allAccepted), 0
 	for i := range nodes {
 		switch node := &nodes[i]; {
-		case node.Row < 0 || on && node.Selected > 0:
+		case node.Row < 0, on && node.Selected > 0:
 		case !on || ordinary(&f.rows[node.Row]):
 			f.session.Select(node.Row, on)
 			f.retotalTied(node.Row)
@@ -190,7 +196,8 @@ func (f *filesTab) retotalTied(row int) {
 
 // save stores the choices in the background, so that they outlive even a kill.
 func (f *filesTab) save() {
-	if f.unsaved = f.saving; f.saving {
+	f.unsaved = f.saving
+	if f.saving {
 		return
 	}
 	f.saving = true

@@ -73,7 +73,7 @@ func (c *commitsTab) enter() {
 	session := c.m.files.session
 	c.m.background(func() func() {
 		var found []history.Concern
-		// If the session has been replaced, the marks wait for the next visit.
+		// If the session has been replaced, the marks wait until the tab is next opened.
 		_ = c.m.backend.reading(session, func() error {
 			found = c.m.backend.view.Concerns()
 			return nil
@@ -99,11 +99,11 @@ func (c *commitsTab) read() {
 		return
 	}
 	c.reading = true
-	commit, d := c.commits[c.cursor], c.m.backend
+	commit, b := c.commits[c.cursor], c.m.backend
 	c.m.background(func() func() {
-		d.mu.RLock()
-		defer d.mu.RUnlock()
-		p := readPatch(c.m.ctx, d.History, commit)
+		b.mu.RLock()
+		defer b.mu.RUnlock()
+		p := readPatch(c.m.ctx, b.History, commit)
 		return func() {
 			if c.reading = false; c.commits[c.cursor].ID != commit.ID {
 				c.read()

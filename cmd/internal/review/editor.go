@@ -23,7 +23,7 @@ type editor struct {
 
 func (e *editor) cleanUp() {
 	if e.folder != "" {
-		_ = os.RemoveAll(e.folder)
+		_ = os.RemoveAll(e.folder) // at worst a temporary folder stays
 		e.folder = ""
 	}
 }

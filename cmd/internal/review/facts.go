@@ -148,10 +148,12 @@ func (f *filesTab) retotal(row int) {
 		return 0
 	}
 	r, known, state := &f.rows[row], &f.facts[row], f.session.State(row)
+	unresolved := known.status.Conflict != "" && known.status.Resolution == apply.Unresolved
+	wanted := !r.Ignored || state != apply.Unselected
 	f.tree.Set(f.nodeOf[row], tree.Totals{
 		Rows: 1, Selected: one(state == apply.Selected), Partial: one(state == apply.Partial),
 		Added: known.added, Removed: known.removed,
-		Conflicts: one(known.status.Conflict != "" && known.status.Resolution == apply.Unresolved && (!r.Ignored || state != apply.Unselected)),
+		Conflicts: one(unresolved && wanted),
 		Guarded:   one(r.Guarded && r.Never == ""), Flagged: one(known.flagged),
 	})
 }

@@ -12,7 +12,6 @@ import (
 	tea "charm.land/bubbletea/v2"
 
 	"bromure/cmd/internal/review/internal/document"
-	"bromure/cmd/internal/review/internal/paint"
 	"bromure/sync/apply"
 )
 
@@ -146,9 +145,7 @@ func (m *model) offerFeedback() {
 			return
 		}
 		notes := []document.Note{say(m.theme.Muted, m.backend.FeedbackEffect+" Nothing is applied, and your choices are kept."), {}}
-		for line := range strings.SplitSeq(text, "\n") {
-			notes = append(notes, say(paint.Pen{}, line))
-		}
+		notes = append(notes, sayLines(text)...)
 		m.showDialog("Send this to the agent?", notes,
 			answer{m.keys.confirm, "(capital) send", func() {
 				if !m.failed("The feedback was not sent", book.save(m.backend.Comments)) {

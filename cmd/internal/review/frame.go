@@ -94,7 +94,7 @@ func (m *model) body() []string {
 	return rows
 }
 
-// statusLine is a rule that carries the latest message, and how much of the document is below.
+// statusLine is a rule that holds the latest message, and how much of the document is below.
 func (m *model) statusLine() string {
 	t, doc := m.theme, m.current.layout().doc
 	message := m.message

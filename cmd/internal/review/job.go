@@ -20,7 +20,7 @@ type job struct {
 // If the work fails, it shows the error under the title failure instead.
 func (m *model) run(status, failure string, work func(context.Context, progressFunc) error, done func()) {
 	ctx, cancel := context.WithCancel(m.ctx)
-	j, d := &job{status + "…", cancel}, m.backend
+	j, b := &job{status + "…", cancel}, m.backend
 	m.job = j
 	var reported atomic.Int64
 	progress := func(step string, done, total int64) {
@@ -37,15 +37,15 @@ func (m *model) run(status, failure string, work func(context.Context, progressF
 	}
 	m.background(func() func() {
 		defer cancel()
-		d.mu.Lock()
-		defer d.mu.Unlock()
+		b.mu.Lock()
+		defer b.mu.Unlock()
 		err := errStale
-		if d.session != nil {
-			d.progress.Store(&progress)
+		if b.session != nil {
+			b.progress.Store(&progress)
 			err = work(ctx, progress)
-			d.progress.Store(nil)
+			b.progress.Store(nil)
 		}
-		session := d.session
+		session := b.session
 		return func() {
 			m.job = nil
 			if session == nil {

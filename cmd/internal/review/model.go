@@ -68,18 +68,18 @@ type model struct {
 // A continuation finishes background work, on the model's goroutine.
 type continuation func()
 
-func newModel(ctx context.Context, d *backend, profile colorprofile.Profile, width, height int) *model {
+func newModel(ctx context.Context, b *backend, profile colorprofile.Profile, width, height int) *model {
 	dark := theme.New(profile, true)
-	m := &model{ctx: ctx, backend: d, send: func(tea.Msg) {}, keys: newKeyMap(), profile: profile, theme: &dark, width: width, height: height}
+	m := &model{ctx: ctx, backend: b, send: func(tea.Msg) {}, keys: newKeyMap(), profile: profile, theme: &dark, width: width, height: height}
 	m.files, m.commits = newFilesTab(m), newCommitsTab(m)
 	m.tabs = []tab{m.files, m.commits, newNetworkTab(m)}
 	m.current = m.files
 	m.arrange()
-	m.files.load(d.session)
+	m.files.load(b.session)
 	if len(m.files.rows) == 0 && m.commits.count > 0 {
 		m.switchTo(m.commits)
 	}
-	if notices := d.outcome.Notices; len(notices) > 0 {
+	if notices := b.outcome.Notices; len(notices) > 0 {
 		m.warn(strings.Join(notices, "; "))
 	}
 	return m
@@ -152,11 +152,7 @@ func (m *model) warn(text string)   { m.message = paint.Line{m.theme.Warning.Spa
 // failed shows err, if there is one, in a dialog: the status line could cut it short.
 func (m *model) failed(title string, err error) bool {
 	if err != nil {
-		var notes []document.Note
-		for line := range strings.SplitSeq(err.Error(), "\n") {
-			notes = append(notes, say(paint.Pen{}, line))
-		}
-		m.showDialog(title, notes)
+		m.showDialog(title, sayLines(err.Error()))
 	}
 	return err != nil
 }

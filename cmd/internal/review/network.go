@@ -37,7 +37,7 @@ func newNetworkTab(m *model) *networkTab {
 }
 
 func (n *networkTab) read() {
-	if read := n.m.backend.Record; read != nil {
+	if read := n.m.backend.Log; read != nil {
 		n.summary, n.err = read()
 	}
 }
@@ -83,8 +83,12 @@ func (n *networkTab) heading(width int) string {
 
 // rule is what would allow the host under the cursor, or "".
 func (n *networkTab) rule() string {
-	if item := n.doc.Here().Item; item > 0 && n.m.backend.Allow != nil && !n.allowed[n.summary.Hosts[item-1].Rule] {
-		return n.summary.Hosts[item-1].Rule
+	item := n.doc.Here().Item
+	if item == 0 || n.m.backend.Allow == nil {
+		return ""
+	}
+	if rule := n.summary.Hosts[item-1].Rule; !n.allowed[rule] {
+		return rule
 	}
 	return ""
 }
@@ -114,11 +118,11 @@ func (n *networkTab) press(k tea.KeyPressMsg) bool {
 }
 
 func (n *networkTab) allow(rule string) {
-	d := n.m.backend
+	b := n.m.backend
 	n.m.run("saving the rule", "The host was not allowed", func(ctx context.Context, _ progressFunc) error {
-		err := d.Allow(ctx, rule)
+		err := b.Allow(ctx, rule)
 		if err == nil {
-			d.outcome.Allowed = append(d.outcome.Allowed, rule)
+			b.outcome.Allowed = append(b.outcome.Allowed, rule)
 		}
 		return err
 	}, func() {

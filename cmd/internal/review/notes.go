@@ -14,6 +14,13 @@ func say(pen paint.Pen, text string) document.Note {
 	return document.Note{Text: paint.Line{pen.Span(text)}}
 }
 
+func sayLines(text string) (notes []document.Note) {
+	for line := range strings.SplitSeq(text, "\n") {
+		notes = append(notes, say(paint.Pen{}, line))
+	}
+	return notes
+}
+
 func marked(mark paint.Span, text string) document.Note {
 	return document.Note{Mark: paint.Line{mark}, Text: paint.Line{paint.Plain(text)}}
 }

@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 
+	"bromure/launcher/bounded"
+
 	"bromure/sync/apply"
 	"bromure/sync/history"
 )
@@ -27,25 +29,13 @@ type patchFile struct {
 	hunks   []apply.Hunk
 }
 
-type patchBuffer struct {
-	text strings.Builder
-	full bool
-}
-
-func (b *patchBuffer) Write(p []byte) (int, error) {
-	if b.full = b.full || b.text.Len()+len(p) > longestPatch; b.full {
-		return 0, errLongPatch
-	}
-	return b.text.Write(p)
-}
-
 func readPatch(ctx context.Context, h *history.History, commit history.Commit) *patch {
-	var buffer patchBuffer
+	buffer := bounded.Buffer{Limit: longestPatch}
 	err := h.Diff(ctx, commit, &buffer)
-	if buffer.full {
+	if buffer.Overflowed {
 		err = errLongPatch
 	}
-	return &patch{parsePatch(buffer.text.String()), err}
+	return &patch{parsePatch(string(buffer.Data)), err}
 }
 
 // parsePatch reads git's unified format. Whatever it does not know becomes a header, and so is shown.

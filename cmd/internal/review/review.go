@@ -28,8 +28,8 @@ type Options struct {
 	// Source is opened, and closed again, by Run. Its Progress is not used.
 	land.Source
 	Branch string // the name to suggest for importing the commits
-	// Record reads the sandbox's log, each time that the Network tab is opened.
-	Record func() (netlog.Summary, error)
+	// Log reads the sandbox's network log, each time that the Network tab is opened.
+	Log func() (netlog.Summary, error)
 	// Allow allows a denied host, given its netlog.Host.Rule, and saves that for the repository.
 	Allow func(ctx context.Context, rule string) error
 	// Comments is the file that keeps the user's comments. Without it there is no feedback.
@@ -66,12 +66,12 @@ func Run(ctx context.Context, options Options) (Outcome, error) {
 	}
 	work, cancel := context.WithCancel(ctx)
 	defer cancel()
-	d, err := openBackend(work, options)
+	b, err := openBackend(work, options)
 	if err != nil {
 		return Outcome{}, err
 	}
 	profile := colourProfile(options.Output)
-	m := newModel(work, d, profile, width, height)
+	m := newModel(work, b, profile, width, height)
 	m.untouched = true
 	program := tea.NewProgram(m, tea.WithContext(ctx), tea.WithColorProfile(profile),
 		tea.WithInput(options.Input), tea.WithOutput(options.Output))
@@ -88,7 +88,7 @@ func Run(ctx context.Context, options Options) (Outcome, error) {
 	}
 	cancel()
 	m.editor.cleanUp()
-	outcome, closeErr := d.close()
+	outcome, closeErr := b.close()
 	outcome.Feedback, outcome.switched = m.feedback, m.switched
 	return outcome, errors.Join(err, m.failure, closeErr)
 }

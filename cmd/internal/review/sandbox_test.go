@@ -146,7 +146,7 @@ func (s *sandbox) options() Options {
 			},
 		},
 		Branch: "bromure/sample",
-		Record: func() (netlog.Summary, error) { return netlog.Read(s.dir) },
+		Log:    func() (netlog.Summary, error) { return netlog.Read(s.dir) },
 	}
 }
 

@@ -60,13 +60,13 @@ func (c *commitsTab) askForBranch() {
 }
 
 func (c *commitsTab) importWith(bring func(*land.View, context.Context) ([]history.Branch, []string, error)) {
-	m, d := c.m, c.m.backend
+	m, b := c.m, c.m.backend
 	var made []history.Branch
 	m.run("importing", "Could not import the commits", func(ctx context.Context, _ progressFunc) (err error) {
 		var notices []string
-		made, notices, err = bring(d.view, ctx)
-		d.outcome.Imported = append(d.outcome.Imported, made...)
-		d.notice(notices)
+		made, notices, err = bring(b.view, ctx)
+		b.outcome.Imported = append(b.outcome.Imported, made...)
+		b.notice(notices)
 		return err
 	}, func() {
 		if len(m.files.rows) == 0 {
@@ -119,11 +119,11 @@ func (c *commitsTab) applyAndFastForward() {
 }
 
 func (c *commitsTab) fastForward() {
-	d := c.m.backend
+	b := c.m.backend
 	c.m.run("fast-forwarding", "The branch was not moved", func(ctx context.Context, _ progressFunc) error {
-		moved, notices, err := d.view.FastForward(ctx)
-		d.outcome.Moved = append(d.outcome.Moved, moved...)
-		d.notice(notices)
+		moved, notices, err := b.view.FastForward(ctx)
+		b.outcome.Moved = append(b.outcome.Moved, moved...)
+		b.notice(notices)
 		return err
 	}, c.m.quit)
 }

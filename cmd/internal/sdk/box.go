@@ -3,7 +3,6 @@ package sdk
 import (
 	"errors"
 	"io"
-	"sync"
 	"time"
 
 	"bromure/detect/config"
@@ -24,8 +23,7 @@ type Box struct {
 	held io.Closer
 	ran  time.Duration
 
-	mu      sync.Mutex
-	helpers map[bool]*Files // by whether it is root's
+	userFiles, rootFiles *Files
 }
 
 func (s *Source) watch(sandbox *launcher.Sandbox, client *launcher.Client, ports []config.Forward) (*Box, error) {
@@ -40,7 +38,8 @@ func (s *Source) watch(sandbox *launcher.Sandbox, client *launcher.Client, ports
 		client.Close()
 		return nil, err
 	}
-	b := &Box{Sandbox: sandbox, Size: sandbox.Size(), id: sandbox.ID(), client: client, held: held, done: make(chan struct{}), helpers: map[bool]*Files{}}
+	b := &Box{Sandbox: sandbox, Size: sandbox.Size(), id: sandbox.ID(), client: client, held: held, done: make(chan struct{})}
+	b.userFiles, b.rootFiles = b.newFiles(false), b.newFiles(true)
 	label, began := sandbox.Label(), time.Now()
 	for _, port := range ports {
 		if err := client.Publish(port); err != nil {
@@ -85,7 +84,7 @@ func closed(c <-chan struct{}) bool {
 // End stops the sandbox. Its changes are kept; if it has none, only its log is.
 func (b *Box) End() {
 	b.writes.finish()
-	_ = b.client.Stop()
+	_ = b.client.Stop() // it may have stopped already
 	<-b.done
 	b.Release()
 }
@@ -93,7 +92,7 @@ func (b *Box) End() {
 // Park stops the sandbox, and keeps all of it for a Resume until End or Release.
 func (b *Box) Park() {
 	b.writes.finish()
-	_ = b.client.Pause()
+	_ = b.client.Pause() // it may have stopped already
 	<-b.done
 }
 
@@ -130,22 +129,20 @@ func (b *Box) Command(dir string, args ...string) (io.ReadWriteCloser, error) {
 }
 
 // Files returns the file calls of the sandbox's user, or of root.
-func (b *Box) Files(root bool) (*Files, error) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if files := b.helpers[root]; files != nil && !closed(files.session.Done()) {
-		return files, nil
+func (b *Box) Files(root bool) *Files {
+	if root {
+		return b.rootFiles
 	}
-	helper, err := b.Exec(wire.Exec{Args: []string{wire.HelperPath, wire.HelperRole}, Dir: "/", Root: root})
-	if err != nil {
-		return nil, err
-	}
-	files, err := NewFiles(NewPipe(helper))
-	if err != nil {
-		return nil, err
-	}
-	files.writes, b.helpers[root] = &b.writes, files
-	return files, nil
+	return b.userFiles
+}
+
+func (b *Box) newFiles(root bool) *Files {
+	files := NewFiles(func() (io.ReadWriteCloser, error) {
+		helper, err := b.Exec(wire.Exec{Args: []string{wire.HelperPath, wire.HelperRole}, Dir: "/", Root: root})
+		return NewPipe(helper), err
+	})
+	files.writes = &b.writes
+	return files
 }
 
 // AwaitWrites lets the writes that have begun end, as they could not once frozen.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"strings"
+	"sync"
 
 	"bromure/guest/wire"
 )
@@ -12,17 +13,29 @@ import (
 // Files makes file calls in a guest. Paths are absolute. Whatever it returns is
 // the guest's word, and so is only fit to be passed on to the client.
 type Files struct {
+	startHelper func() (io.ReadWriteCloser, error)
+	writes      *writes
+
+	mu      sync.Mutex
 	session *wire.Session
-	writes  *writes
 }
 
-// NewFiles talks to the helper at the other end of conn.
-func NewFiles(conn io.ReadWriteCloser) (*Files, error) {
-	session, err := wire.Client(conn)
-	if err != nil {
-		return nil, err
+// NewFiles talks to the helper that start starts, at the first call and after each one has ended.
+func NewFiles(start func() (io.ReadWriteCloser, error)) *Files {
+	return &Files{startHelper: start, writes: &writes{}}
+}
+
+func (f *Files) connect() (*wire.Session, error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.session != nil && !closed(f.session.Done()) {
+		return f.session, nil
 	}
-	return &Files{session, &writes{}}, nil
+	conn, err := f.startHelper()
+	if err == nil {
+		f.session, err = wire.Client(conn)
+	}
+	return f.session, err
 }
 
 // A FileError is a call's failure in the guest.
@@ -54,7 +67,11 @@ func (f *Files) begin(ctx context.Context, job wire.Job, content io.Reader) (cal
 	if both := job.Path + job.To; len(both) > wire.MaxCall || strings.Contains(both, "\x00") {
 		return call{}, wire.Result{}, &FileError{wire.FaultInvalid, "the path is too long, or holds a null byte"}
 	}
-	stream, err := f.session.Open()
+	session, err := f.connect()
+	if err != nil {
+		return call{}, wire.Result{}, err
+	}
+	stream, err := session.Open()
 	if err != nil {
 		return call{}, wire.Result{}, ErrStopped
 	}
@@ -82,7 +99,7 @@ func (f *Files) begin(ctx context.Context, job wire.Job, content io.Reader) (cal
 	return c, result, err
 }
 
-// Do carries out a job that has no content.
+// Do runs a job that has no content.
 func (f *Files) Do(ctx context.Context, job wire.Job) ([]wire.Entry, error) {
 	return f.finish(f.begin(ctx, job, nil))
 }

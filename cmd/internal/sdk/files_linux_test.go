@@ -21,9 +21,7 @@ func localFiles(t *testing.T) (files *Files, helper io.Closer) {
 	ours, theirs := net.Pipe()
 	go func() { _ = guest.ServeFiles(theirs) }()
 	t.Cleanup(func() { ours.Close() })
-	files, err := NewFiles(ours)
-	must(t, err)
-	return files, theirs
+	return NewFiles(func() (io.ReadWriteCloser, error) { return ours, nil }), theirs
 }
 
 func must(t *testing.T, err error) {

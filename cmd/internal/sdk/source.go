@@ -71,7 +71,8 @@ func (s *Source) CheckWorkspace(dir string) error {
 		}
 	}
 	top, _, _ := strings.Cut(dir[1:], "/")
-	if slices.Contains([]string{"bin", "sbin", "lib", "lib64", "etc", "proc", "sys", "dev", "run"}, top) || top == "usr" && !Within("/usr/src", dir) {
+	isSystem := slices.Contains([]string{"bin", "sbin", "lib", "lib64", "etc", "proc", "sys", "dev", "run", "usr"}, top)
+	if isSystem && !Within("/usr/src", dir) {
 		return fmt.Errorf("%s belongs to the VM's system", dir)
 	}
 	return nil
@@ -158,7 +159,7 @@ var ErrBusy = errors.New("already serving a client")
 
 // Open resumes the project's sandbox that has the spec's name, or else starts one.
 func (s *Source) Open(ctx context.Context, spec Spec) (*Box, error) {
-	sandboxes, _ := s.Launcher.Sandboxes()
+	sandboxes, _ := s.Launcher.Sandboxes() // one that cannot be read cannot be resumed
 	for _, sandbox := range sandboxes {
 		if sandbox.Name() != spec.Name || sandbox.Project().Root != s.Project.Root || sandbox.LogOnly() {
 			continue

@@ -47,9 +47,9 @@ func (s *session) checkBoot(ctx context.Context) (_ string, err error) {
 	}
 	s.port = listener.Addr().(*net.TCPAddr).Port
 	s.files = &http.Server{ReadHeaderTimeout: time.Minute, Handler: http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		_, _ = io.Copy(w, download())
+		_, _ = io.Copy(w, download()) // a short download fails the check
 	})}
-	go func() { _ = s.files.Serve(listener) }()
+	go func() { _ = s.files.Serve(listener) }() // it fails only when closed
 
 	began := time.Now()
 	if err := s.start(ctx, "--allow", fmt.Sprint("host.bromure.internal:", s.port)); err != nil {
@@ -106,7 +106,7 @@ func (s *session) checkDownload(ctx context.Context) (string, error) {
 		return "", err
 	}
 	want := sha256.New()
-	_, _ = io.Copy(want, download())
+	_, _ = io.Copy(want, download()) // neither side can fail
 	if !strings.HasPrefix(got, fmt.Sprintf("%x ", want.Sum(nil))) {
 		return "", errors.New("the file on the guest's disk differs from the one that was sent")
 	}
@@ -123,7 +123,7 @@ func (s *session) checkClock(ctx context.Context) (string, error) {
 	if !eventually(ctx, func() bool {
 		var text string
 		text, err = s.ask(ctx, "date +%s")
-		seconds, _ := strconv.ParseInt(text, 10, 64)
+		seconds, _ := strconv.ParseInt(text, 10, 64) // what is no number counts as a wrong clock
 		return err != nil || time.Since(time.Unix(seconds, 0)).Abs() < 10*time.Second
 	}) {
 		return "", errors.New("the guest's clock stayed three days behind")
@@ -144,7 +144,7 @@ if touch `+mark+` || (echo `+mark+` >>edited) || rm deleted; then echo "root wro
 		if err != nil || !entry.Type().IsRegular() {
 			return err
 		}
-		if content, _ := os.ReadFile(path); strings.Contains(path+string(content), mark) {
+		if content, _ := os.ReadFile(path); strings.Contains(path+string(content), mark) { // the name is checked even so
 			return fmt.Errorf("the guest wrote to %s", path)
 		}
 		return nil
@@ -158,7 +158,7 @@ func (s *session) checkKill(ctx context.Context) (string, error) {
 	if s.run == nil {
 		return "", errNoSandbox
 	}
-	disks, _ := filepath.Glob(s.sandboxes() + "/disk")
+	disks, _ := filepath.Glob(s.sandboxes() + "/disk") // the pattern is valid
 	if len(disks) != 1 {
 		return "", fmt.Errorf("there should be one sandbox with a disk, and there are %d", len(disks))
 	}
@@ -176,7 +176,7 @@ func (s *session) checkKill(ctx context.Context) (string, error) {
 
 func (s *session) checkApply(ctx context.Context) (string, error) {
 	defer s.close()
-	if disks, _ := filepath.Glob(s.sandboxes() + "/disk"); len(disks) == 0 {
+	if disks, _ := filepath.Glob(s.sandboxes() + "/disk"); len(disks) == 0 { // the pattern is valid
 		return "", errNoSandbox
 	}
 	if _, err := s.bromure(ctx, s.project, "apply"); err != nil {
@@ -226,7 +226,7 @@ func (t *tester) checkLargeTree(ctx context.Context) (_ string, err error) {
 
 func peakOpenFiles(ctx context.Context) (peak int) {
 	for ; ctx.Err() == nil; time.Sleep(20 * time.Millisecond) {
-		open, _, _ := openFiles()
+		open, _, _ := openFiles() // the count before the walk reports a failure
 		peak = max(peak, open)
 	}
 	return peak

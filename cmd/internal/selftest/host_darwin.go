@@ -25,6 +25,6 @@ func openFiles() (open, limit int, err error) {
 
 // isHeld reports whether one of the user's processes has the file open.
 func isHeld(ctx context.Context, path string) bool {
-	ids, _ := exec.CommandContext(ctx, "/usr/sbin/lsof", "-t", "--", path).Output()
+	ids, _ := exec.CommandContext(ctx, "/usr/sbin/lsof", "-t", "--", path).Output() // lsof fails when it finds none
 	return len(ids) > 0
 }

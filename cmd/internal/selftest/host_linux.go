@@ -22,9 +22,9 @@ func openFiles() (open, limit int, err error) {
 
 // isHeld reports whether one of the user's processes has the file open.
 func isHeld(_ context.Context, path string) bool {
-	descriptors, _ := filepath.Glob("/proc/[0-9]*/fd/*")
+	descriptors, _ := filepath.Glob("/proc/[0-9]*/fd/*") // the pattern is valid
 	return slices.ContainsFunc(descriptors, func(descriptor string) bool {
-		target, _ := os.Readlink(descriptor)
+		target, _ := os.Readlink(descriptor) // a closed descriptor matches nothing
 		return target == path
 	})
 }

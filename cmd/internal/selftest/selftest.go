@@ -155,6 +155,7 @@ func (t *tester) writeProject(name string, files map[string]string) (string, err
 }
 
 // removeAll also removes folders that are read-only.
+// What it cannot remove is left to the cache's clean-up.
 func removeAll(dir string) {
 	if os.RemoveAll(dir) == nil {
 		return

@@ -58,13 +58,13 @@ func (s *session) ask(ctx context.Context, script string) (string, error) {
 		return "", errNoSandbox
 	}
 	run := s.run
-	defer context.AfterFunc(ctx, func() { _ = run.Process.Kill() })()
+	defer context.AfterFunc(ctx, func() { _ = run.Process.Kill() })() // it may have ended already
 	fmt.Fprintf(s.input, "(set -eo pipefail\n%s\n) </dev/null 2>&1; printf '\\n%s%%d\\n' $?\n", script, mark)
 	var printed strings.Builder
 	for printed.Len() < most {
 		line, err := s.output.ReadSlice('\n')
 		if err != nil {
-			complaints, _ := os.ReadFile(s.complaints)
+			complaints, _ := os.ReadFile(s.complaints) // they only add to the message
 			return "", errors.Join(fmt.Errorf("the sandbox ended: %s", lastPart(string(complaints))), context.Cause(ctx))
 		}
 		status, ended := strings.CutPrefix(string(line), mark)
@@ -81,6 +81,7 @@ func (s *session) ask(ctx context.Context, script string) (string, error) {
 }
 
 // kill ends bromure as a closed terminal or a crash would.
+// Its errors say only that the process was killed, or had ended.
 func (s *session) kill() {
 	if s.run != nil {
 		_ = s.run.Process.Kill()
@@ -90,6 +91,7 @@ func (s *session) kill() {
 }
 
 // close leaves no VM behind, however far the checks got.
+// It has nobody to report a failure to.
 func (s *session) close() {
 	s.kill()
 	if s.files != nil {

@@ -83,7 +83,7 @@ func findTerminfo(name string, getenv func(string) string) []byte {
 }
 
 // readTerminfo returns nil for anything but a compiled entry, so that no other
-// host file can be carried into the guest.
+// host file can be copied into the guest.
 func readTerminfo(file string) []byte {
 	const headerSize, shortNumbers, longNumbers = 12, 0o432, 0o1036
 	if info, err := os.Stat(file); err != nil || !info.Mode().IsRegular() || info.Size() > maxTerminfo {

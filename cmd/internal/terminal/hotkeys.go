@@ -1,7 +1,6 @@
 package terminal
 
 import (
-	"fmt"
 	"io"
 	"slices"
 	"strconv"
@@ -16,17 +15,6 @@ const (
 	DetachKey Key = '\\'
 	ReviewKey Key = ']'
 )
-
-// ParseKey reads a name such as "ctrl-]". It refuses the keys that an older
-// terminal cannot tell from Backspace, Tab, Enter and Escape.
-func ParseKey(name string) (Key, error) {
-	lower := strings.ToLower(name)
-	if len(lower) == 6 && (strings.HasPrefix(lower, "ctrl-") || strings.HasPrefix(lower, "ctrl+")) &&
-		strings.Contains(`abcdefgklnopqrstuvwxyz\]`, lower[5:]) {
-		return Key(lower[5]), nil
-	}
-	return 0, fmt.Errorf(`%q is not a usable key; write "ctrl-" and then \, ] or a letter other than h, i, j and m`, name)
-}
 
 func (k Key) String() string { return "Ctrl-" + strings.ToUpper(string(rune(k))) }
 
@@ -136,6 +124,7 @@ func (h *Hotkeys) endSequence() Key {
 
 // decodeKey reads "27;modifiers;code~" or "code:shifted:base;modifiers:event u",
 // and returns 0 unless Ctrl is the one modifier.
+// What is no number reads as 0, which is no key.
 func decodeKey(body string) (key Key, isPress bool) {
 	fields := strings.Split(body[:len(body)-1], ";")
 	if strings.HasSuffix(body, "~") {

@@ -57,11 +57,3 @@ func TestHotkeys(t *testing.T) {
 		}
 	}
 }
-
-func TestParseKey(t *testing.T) {
-	for name, want := range map[string]Key{"ctrl-]": ReviewKey, `Ctrl+\`: DetachKey, "CTRL-G": 'g', "ctrl-m": 0, "ctrl-[": 0, "ctrl-": 0, "g": 0} {
-		if got, err := ParseKey(name); got != want || (err != nil) != (want == 0) {
-			t.Errorf("%q: got %q, %v", name, byte(got), err)
-		}
-	}
-}

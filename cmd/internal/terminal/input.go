@@ -105,7 +105,7 @@ func Drain(in *os.File) {
 	silent.Cc[unix.VMIN], silent.Cc[unix.VTIME] = 1, 0
 	if applyTermios(fd, &silent) == nil {
 		discardUntilQuiet(fd)
-		_ = applyTermios(fd, saved)
+		_ = applyTermios(fd, saved) // it fails only if the terminal has gone
 	}
 }
 

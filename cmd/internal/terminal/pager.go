@@ -39,7 +39,7 @@ func Pager(out *os.File, write func(io.Writer) error) error {
 	}
 	err = write(input)
 	input.Close()
-	_ = pager.Wait()
+	_ = pager.Wait() // the status is read below
 	if code := pager.ProcessState.ExitCode(); code == 126 || code == 127 {
 		return fmt.Errorf("cannot run the pager %q; change PAGER, or set it to cat", command)
 	}

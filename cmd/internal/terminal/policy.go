@@ -114,7 +114,7 @@ func allowOSC(number int, text string) bool {
 		9277, 9278, 9279, 9280: // Warp: shell hooks
 		return false
 	case 9: // ConEmu: run a macro, run a program, print a variable
-		n, _ := strconv.Atoi(first)
+		n, _ := strconv.Atoi(first) // what is no number is no command
 		return n < 6 || n > 8
 	case 52:
 		return hasRest && consistsOf(first, "cpqs01234567") && (rest == "!" || !slices.ContainsFunc([]byte(rest), notBase64))

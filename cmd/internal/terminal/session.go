@@ -189,7 +189,7 @@ func (s *Session) watchSignals() {
 		s.mu.Lock()
 		if received == unix.SIGCONT && s.input != nil {
 			// After a stop from outside, the shell has put its own settings back.
-			_ = applyTermios(descriptor(s.in), raw(*s.cooked))
+			_ = applyTermios(descriptor(s.in), raw(*s.cooked)) // it fails only if the terminal has gone
 		}
 		if !s.closed {
 			s.announceSize()

@@ -40,7 +40,7 @@ func SizeOf(f *os.File) Size {
 func descriptor(f *os.File) int {
 	fd := -1
 	if conn, err := f.SyscallConn(); err == nil {
-		_ = conn.Control(func(raw uintptr) { fd = int(raw) })
+		_ = conn.Control(func(raw uintptr) { fd = int(raw) }) // a closed file leaves -1
 	}
 	return fd
 }

@@ -19,7 +19,8 @@ func (a *apiEndpoint) covers(req *http.Request) bool {
 		return ok
 	}
 	listed := listsPath(a.Paths, rest) || isRead(req) && listsPath(a.Reads, rest)
-	return ok && listed && (a.Tool || !strings.Contains(strings.ToLower(rest), "batch"))
+	isBatch := !a.Tool && strings.Contains(strings.ToLower(rest), "batch")
+	return ok && listed && !isBatch
 }
 
 func isRead(req *http.Request) bool {
@@ -55,7 +56,7 @@ func (x *exchange) guardsAPI() bool {
 func (x *exchange) checkAPI() *refusal {
 	req := x.request
 	if x.guardsAPI() {
-		if x.carriesForeignKey() {
+		if x.hasForeignKey() {
 			return &refusal{reason: "the request carries a key that is not this sandbox's", advice: "use the key that the sandbox was started with"}
 		}
 		keepCookies(req.Header, func(cookie string) bool {
@@ -64,7 +65,8 @@ func (x *exchange) checkAPI() *refusal {
 	}
 	needed := len(x.apis) == 0 || slices.ContainsFunc(x.apis, func(a *apiEndpoint) bool { return a.covers(req) })
 	// Some uploads need no key, only an address that was signed beforehand.
-	if !needed && !x.route.userAllowed && len(x.route.secrets) == 0 && x.writes() != "" {
+	userChoseHost := x.route.userAllowed || len(x.route.secrets) > 0
+	if !needed && !userChoseHost && x.writes() != "" {
 		return refuseOffPath()
 	}
 	return nil
@@ -74,7 +76,7 @@ func refuseOffPath() *refusal {
 	return &refusal{reason: "the agent's key works only on the paths that the agent needs"}
 }
 
-func (x *exchange) carriesForeignKey() bool {
+func (x *exchange) hasForeignKey() bool {
 	req := x.request
 	swaps := x.swaps()
 	for name, values := range req.Header {

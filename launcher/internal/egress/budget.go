@@ -94,8 +94,10 @@ func (x *exchange) startMeter() *refusal {
 		return nil
 	}
 	servesModel := func(a *apiEndpoint) bool { return !a.Tool }
+	isModelAPI := slices.ContainsFunc(x.apis, servesModel)
 	hasSecret := len(x.apis)+len(x.route.secrets) > 0
-	if !slices.ContainsFunc(x.apis, servesModel) && (!hasSecret || !meter.IsModelPath(path)) {
+	mayBeModelCall := isModelAPI || hasSecret && meter.IsModelPath(path)
+	if !mayBeModelCall {
 		return nil
 	}
 	if refused := x.proxy.budget.check(); refused != nil {

@@ -26,7 +26,7 @@ func (d *dialer) through(ctx context.Context, company *url.URL, t target) (net.C
 	if err != nil {
 		return nil, err
 	}
-	stop := context.AfterFunc(ctx, func() { _ = conn.SetDeadline(time.Unix(1, 0)) })
+	stop := context.AfterFunc(ctx, func() { _ = conn.SetDeadline(time.Unix(1, 0)) }) // a closed connection needs no deadline
 	tunnel := conn
 	if isSOCKS(company) {
 		err = requestSOCKS(conn, company, t)
@@ -56,7 +56,7 @@ func (d *dialer) dialProxy(ctx context.Context, company *url.URL) (net.Conn, err
 		conn, err = d.handshake(ctx, conn, at.name, "http/1.1")
 	}
 	if err != nil {
-		return nil, failure("the host's proxy failed: "+describeFailure(err).reason, "the user should check HTTPS_PROXY and HTTP_PROXY on the host")
+		return nil, failure("the host's proxy failed: "+asRefusal(err).reason, "the user should check HTTPS_PROXY and HTTP_PROXY on the host")
 	}
 	return conn, nil
 }
@@ -75,12 +75,13 @@ func (d *dialer) handshake(ctx context.Context, conn net.Conn, name string, prot
 	return secure, nil
 }
 
-func proxyAuthorization(company *url.URL) string {
-	if company.User == nil {
+// basicAuthorization returns the header value for a URL's user name and password, or "".
+func basicAuthorization(u *url.URL) string {
+	if u.User == nil {
 		return ""
 	}
-	password, _ := company.User.Password()
-	return "Basic " + base64.StdEncoding.EncodeToString([]byte(company.User.Username()+":"+password))
+	password, _ := u.User.Password()
+	return "Basic " + base64.StdEncoding.EncodeToString([]byte(u.User.Username()+":"+password))
 }
 
 func refusedByProxy(status int) *refusal {
@@ -93,7 +94,7 @@ func refusedByProxy(status int) *refusal {
 
 func requestConnect(conn net.Conn, company *url.URL, t target) (net.Conn, error) {
 	request := &http.Request{Method: http.MethodConnect, URL: &url.URL{Opaque: t.String()}, Host: t.String(), Header: http.Header{"User-Agent": {"bromure"}}}
-	if authorization := proxyAuthorization(company); authorization != "" {
+	if authorization := basicAuthorization(company); authorization != "" {
 		request.Header.Set("Proxy-Authorization", authorization)
 	}
 	if err := request.Write(conn); err != nil {
@@ -108,7 +109,7 @@ func requestConnect(conn net.Conn, company *url.URL, t target) (net.Conn, error)
 		return nil, refusedByProxy(response.StatusCode)
 	}
 	// A server that speaks first may have done so already.
-	early, _ := in.Peek(in.Buffered())
+	early, _ := in.Peek(in.Buffered()) // what is buffered can always be read
 	return &replayConn{Conn: conn, early: early}, nil
 }
 

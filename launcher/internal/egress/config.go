@@ -55,7 +55,7 @@ type Secret struct {
 
 // An API is a service that the agent itself needs. Its replies are metered,
 // and the budget applies to it. If it has Keys or a ChatGPT login, a request
-// that carries any other key is refused.
+// that holds any other key is refused.
 type API struct {
 	// URL is the base, such as https://api.anthropic.com or the value of
 	// ANTHROPIC_BASE_URL. It may be plain HTTP, private or loopback. A user
@@ -64,7 +64,7 @@ type API struct {
 	// Paths are where keys are swapped, relative to the path of URL. Each is
 	// exact ("/v1/messages"), or a prefix if it ends in "*" ("/v1/models*").
 	// With none, keys are swapped everywhere below URL. A request for another
-	// path passes only if it is a read and carries no key.
+	// path passes only if it is a read and holds no key.
 	Paths []string
 	// Reads are more such paths, for requests that only read.
 	Reads []string

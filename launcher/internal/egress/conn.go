@@ -42,7 +42,8 @@ func closeWrite(conn net.Conn) {
 	}
 }
 
-// A guestConn is one connection from the guest.
+// A guestConn is one connection from the guest. It drops the errors of setting a
+// deadline and of draining, which mean only that the guest has gone.
 type guestConn struct {
 	replayConn
 	target target

@@ -135,12 +135,14 @@ func (d *dialer) dialTLS(ctx context.Context, r *route, protocols ...string) (ne
 // that the guest did not choose is left to the proxy, unless a range is denied.
 func (d *dialer) guardProxied(ctx context.Context, r *route) *refusal {
 	deniesRange := slices.ContainsFunc(d.policy.deny, func(rule config.Rule) bool { return rule.Net.IsValid() })
-	if _, err := netip.ParseAddr(r.name); err != nil && r.naming > byPattern && !deniesRange {
+	_, notAddress := netip.ParseAddr(r.name)
+	guestChose := notAddress == nil || r.naming <= byPattern
+	if !guestChose && !deniesRange {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, advisoryLookupTimeout)
 	defer cancel()
-	addrs, _ := d.resolve(ctx, r.name)
+	addrs, _ := d.resolve(ctx, r.name) // the proxy may know a name that the host does not
 	for _, addr := range addrs {
 		if refused := d.guard(r, addr); refused != nil {
 			return refused

@@ -1,7 +1,6 @@
 package egress
 
 import (
-	"encoding/base64"
 	"errors"
 	"net/url"
 	"strings"
@@ -45,10 +44,7 @@ func parseEndpoint(address string) (endpoint, error) {
 	} else if isLoopbackName(e.name) {
 		e.name = HostLoopback
 	}
-	if u.User != nil {
-		password, _ := u.User.Password()
-		e.authorization = "Basic " + base64.StdEncoding.EncodeToString([]byte(u.User.Username()+":"+password))
-	}
+	e.authorization = basicAuthorization(u)
 	return e, nil
 }
 

@@ -35,7 +35,7 @@ type exchange struct {
 	body   []byte // set when the body is held in memory
 	held   int64  // taken from the proxy's heldBytes
 
-	used    []string     // names of the secrets that the request carries
+	used    []string     // names of the secrets that the request holds
 	secrets *mask.Set    // to keep out of the reply
 	loans   []loan       // the request's credentials that can be renewed
 	meter   *meter.Meter // set for what may be a model call
@@ -111,7 +111,7 @@ func (x *exchange) checkAddress() *refusal {
 func (x *exchange) check() *refusal {
 	req, r := x.request, x.route
 	// After any other upgrade, such as h2c, requests would pass unchecked. A
-	// client that offers one carries on without it.
+	// client that offers one goes on without it.
 	if isWebSocket(req.Header) {
 		req.Header.Set("Upgrade", "websocket")
 	} else {
@@ -135,16 +135,18 @@ func (x *exchange) check() *refusal {
 // checkAccess applies the limits of a host that is not fully allowed.
 func (x *exchange) checkAccess() *refusal {
 	r, preset := x.route, x.proxy.policy.preset
-	if r.access == fullAccess || preset != config.PresetNone && slices.ContainsFunc(x.apis, func(a *apiEndpoint) bool { return a.Tool }) {
+	forTool := preset != config.PresetNone && slices.ContainsFunc(x.apis, func(a *apiEndpoint) bool { return a.Tool })
+	if r.access == fullAccess || forTool {
 		return nil
 	}
 	if r.access == toolAccess {
 		return &refusal{reason: "only the path of an MCP server is allowed on this host", rule: r.rule()}
 	}
-	if len(r.readPaths) > 0 && !slices.ContainsFunc(r.readPaths, func(path string) bool {
+	inReadPath := slices.ContainsFunc(r.readPaths, func(path string) bool {
 		_, inside := endpoint{path: path}.below(x.request.URL.Path)
 		return inside
-	}) {
+	})
+	if len(r.readPaths) > 0 && !inReadPath {
 		return refuseUnlisted(r.target, preset)
 	}
 	if what := x.writes(); what != "" {
@@ -199,7 +201,7 @@ func (x *exchange) forward(w http.ResponseWriter) {
 	defer x.endMeter()
 	// Otherwise an HTTP/1 server closes the request's body as the reply begins,
 	// and a transport that has yet to see that body's end cuts the reply off.
-	_ = http.NewResponseController(w).EnableFullDuplex()
+	_ = http.NewResponseController(w).EnableFullDuplex() // HTTP/2 is so already
 	relay := httputil.ReverseProxy{
 		Rewrite: x.rewrite,
 		Transport: roundTripFunc(func(req *http.Request) (*http.Response, error) {

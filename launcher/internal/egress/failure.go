@@ -13,7 +13,12 @@ func failure(reason, advice string) *refusal {
 	return &refusal{reason: reason, advice: advice, status: http.StatusBadGateway, failed: true}
 }
 
-func describeFailure(err error) *refusal {
+// asRefusal turns an error from upstream into words that hold no secret: such
+// errors can quote a URL or a reply.
+func asRefusal(err error) *refusal {
+	if r, ok := errors.AsType[*refusal](err); ok {
+		return r
+	}
 	if lookup, ok := errors.AsType[*net.DNSError](err); ok {
 		if lookup.IsNotFound {
 			return failure("no such host", "check the name")

@@ -34,7 +34,12 @@ type loan struct {
 
 func (x *exchange) borrow(l loan) {
 	x.loans = append(x.loans, l)
-	if size := x.request.ContentLength; x.body == nil && size > 0 && size <= maxReplayedBody && x.proxy.heldBytes.TryAcquire(size) {
+	size := x.request.ContentLength
+	replayable := x.body == nil && size > 0 && size <= maxReplayedBody
+	if !replayable {
+		return
+	}
+	if x.proxy.heldBytes.TryAcquire(size) {
 		x.held += size
 		x.holdBody(size)
 	}

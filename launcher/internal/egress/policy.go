@@ -144,7 +144,8 @@ type route struct {
 
 // intercepted reports whether the proxy has to read the traffic.
 func (r *route) intercepted() bool {
-	return r.access != fullAccess || !r.unread && (len(r.apis)+len(r.logins) > 0 || r.hasSecrets())
+	hasKeys := len(r.apis)+len(r.logins) > 0 || r.hasSecrets()
+	return r.access != fullAccess || hasKeys && !r.unread
 }
 
 func (r *route) hasSecrets() bool {
@@ -269,7 +270,9 @@ func (p *policy) addCredentials(r *route) {
 	// What the default preset only reads stays read-only under a narrower one,
 	// which a project's file may choose without being trusted.
 	paths, listed := presetReads(r.target)
-	if r.access == readAccess && r.readPaths == nil || listed && paths == nil || len(r.sources) > 0 {
+	readAlready := r.access == readAccess && r.readPaths == nil
+	readByDefault := listed && paths == nil
+	if readAlready || readByDefault || len(r.sources) > 0 {
 		implied = readAccess
 	}
 	for _, credential := range p.credentials {

@@ -34,12 +34,19 @@ func (x *exchange) write() string {
 		return "a git push"
 	case req.Method == http.MethodGet, req.Method == http.MethodHead:
 		// HTTP/2 may leave the length open, and then send nothing.
-		if req.ContentLength > 0 || req.ContentLength < 0 && !x.holdBody(0) {
+		hasBody := req.ContentLength > 0
+		if req.ContentLength < 0 {
+			hasBody = !x.holdBody(0)
+		}
+		if hasBody {
 			return "a request with a body"
 		}
 		return ""
-	case req.Method == http.MethodPost && req.URL.RawQuery == "" && unambiguous(req.URL.Path) && !strings.Contains(req.URL.Path, ";") && x.postReads():
-		return ""
+	case req.Method == http.MethodPost:
+		plainAddress := req.URL.RawQuery == "" && unambiguous(req.URL.Path) && !strings.Contains(req.URL.Path, ";")
+		if plainAddress && x.postReads() {
+			return ""
+		}
 	}
 	return "a write or an upload"
 }

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"encoding/binary"
 	"encoding/json"
-	"errors"
 	"fmt"
+	"maps"
 	"net"
 	"net/http"
 	"strconv"
@@ -48,15 +48,6 @@ func refuseLoopback(t target) *refusal {
 
 func refuseWrite(t target, what string) *refusal {
 	return &refusal{reason: "the host is read-only, and this is " + what, rule: t.rule()}
-}
-
-// asRefusal turns an error from upstream into words that hold no secret: such
-// errors can quote a URL or a reply.
-func asRefusal(err error) *refusal {
-	if r, ok := errors.AsType[*refusal](err); ok {
-		return r
-	}
-	return describeFailure(err)
 }
 
 func (r *refusal) verdict() netlog.Verdict {
@@ -116,10 +107,7 @@ func refusalBody(req *http.Request, isAPI bool, status int, text string) (conten
 		return "application/json", errorJSON(status, text)
 	case strings.HasPrefix(req.UserAgent(), "npm/") || strings.Contains(req.Header.Get("Accept"), "json"):
 		// npm shows the first field, and git-lfs the second.
-		body, _ = json.Marshal(struct {
-			Error   string `json:"error"`
-			Message string `json:"message"`
-		}{text, text})
+		body, _ = json.Marshal(map[string]string{"error": text, "message": text}) // strings always marshal
 		return "application/json", body
 	}
 	return "text/plain; charset=utf-8", []byte(text + "\n")
@@ -127,6 +115,7 @@ func refusalBody(req *http.Request, isAPI bool, status int, text string) (conten
 
 // writeRefusal answers a request and ends its connection, so that the client's
 // next try meets the policy as it is by then.
+// Its writes fail only if the client has gone.
 func writeRefusal(w http.ResponseWriter, req *http.Request, isAPI bool, r *refusal, text string) {
 	status := cmp.Or(r.status, http.StatusForbidden)
 	contentType, body := refusalBody(req, isAPI, status, text)
@@ -134,21 +123,17 @@ func writeRefusal(w http.ResponseWriter, req *http.Request, isAPI bool, r *refus
 		"Content-Type":   {contentType},
 		"Content-Length": {strconv.Itoa(len(body))},
 		"Connection":     {"close"},
-		"Grpc-Status":    {"7"}, // permission denied
-		"Grpc-Message":   {text},
 	}
-	if !strings.HasPrefix(req.Header.Get("Content-Type"), "application/grpc") {
-		delete(header, "Grpc-Status")
-		delete(header, "Grpc-Message")
+	if strings.HasPrefix(req.Header.Get("Content-Type"), "application/grpc") {
+		header.Set("Grpc-Status", "7") // permission denied
+		header.Set("Grpc-Message", text)
 	}
 	if req.Method == http.MethodHead {
 		body = nil
 	}
 	conn, out, err := http.NewResponseController(w).Hijack()
 	if err != nil {
-		for name, values := range header {
-			w.Header()[name] = values
-		}
+		maps.Copy(w.Header(), header)
 		w.WriteHeader(status)
 		_, _ = w.Write(body) // the client may have gone
 		return
@@ -168,8 +153,8 @@ func writeRawRefusal(conn net.Conn, opening []byte, text string) {
 	if strings.HasPrefix(string(opening), "SSH-") {
 		reply = sshDisconnect(text)
 	}
-	_ = conn.SetDeadline(time.Now().Add(lingerTime))
-	_, _ = conn.Write(reply) // the client may have gone
+	_ = conn.SetDeadline(time.Now().Add(lingerTime)) // the client may have gone
+	_, _ = conn.Write(reply)                         // the client may have gone
 }
 
 // sshDisconnect is a banner and a disconnect packet (RFC 4253), whose text ssh prints.

@@ -161,7 +161,7 @@ func (w *replyWriter) Hijack() (net.Conn, *bufio.ReadWriter, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	early, _ := buffered.Peek(buffered.Reader.Buffered())
+	early, _ := buffered.Peek(buffered.Reader.Buffered()) // what is buffered can always be read
 	return &replayConn{Conn: conn, early: early}, buffered, nil
 }
 

@@ -39,7 +39,7 @@ func (x *exchange) rewrite(pr *httputil.ProxyRequest) {
 		out.ContentLength, out.TransferEncoding = int64(len(x.body)), nil
 		out.Header.Del("Expect")
 		out.GetBody = func() (io.ReadCloser, error) { return x.watchRequest(bytes.NewReader(x.body)), nil }
-		out.Body, _ = out.GetBody()
+		out.Body, _ = out.GetBody() // it cannot fail
 		if len(x.body) == 0 {
 			out.Body, out.GetBody = nil, nil
 		}

@@ -148,7 +148,7 @@ func (x *exchange) addAuthorization() {
 	// A company proxy's error page may quote the request that it was sent.
 	if x.request.TLS == nil {
 		if company := x.proxy.dialer.proxyFor(x.route, "http"); company != nil {
-			if _, encoded, ok := strings.Cut(proxyAuthorization(company), " "); ok {
+			if _, encoded, ok := strings.Cut(basicAuthorization(company), " "); ok {
 				x.secrets.Add("proxy login", encoded)
 			}
 		}

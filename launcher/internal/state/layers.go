@@ -44,7 +44,7 @@ func (m Mount) Wire() wire.Layer {
 // a command may have moved folders. One that is lost is left out.
 func (s *Sandbox) ProjectLayers() (layers []boot.Layer) {
 	for _, layer := range s.Layers {
-		disk := LayerDisk(filepath.Dir(filepath.Dir(s.Dir)), layer.Link)
+		disk := LayerDisk(s.StateDir(), layer.Link)
 		if _, err := os.Stat(disk); err == nil && layer.Mount.Stack != nil && layer.Mount.Stack.Sealed {
 			layers = append(layers, boot.Layer{Disk: disk, Mount: layer.Mount.Wire()})
 		}

@@ -16,8 +16,8 @@ type Lock struct {
 	*os.File
 }
 
-func (s *Sandbox) lock(how int) (*Lock, error) {
-	file, err := os.OpenFile(s.path(lockFile), os.O_RDWR|os.O_CREATE, 0o600)
+func lockPath(path string, flags, how int) (*Lock, error) {
+	file, err := os.OpenFile(path, flags, 0o600)
 	if err != nil {
 		return nil, err
 	}
@@ -28,7 +28,9 @@ func (s *Sandbox) lock(how int) (*Lock, error) {
 	return &Lock{file}, nil
 }
 
-func (s *Sandbox) waitForLock() (*Lock, error) { return s.lock(unix.LOCK_EX) }
+func (s *Sandbox) lock(how int) (*Lock, error) {
+	return lockPath(s.path(lockFile), os.O_RDWR|os.O_CREATE, how)
+}
 
 // Busy reports whether some process holds the lock.
 func (s *Sandbox) Busy() bool {
@@ -42,17 +44,7 @@ func (s *Sandbox) Busy() bool {
 // ErrBusy means that another process is using a sandbox.
 var ErrBusy = errors.New("the sandbox is in use")
 
-func (s *Sandbox) lockFolder(how int) (*Lock, error) {
-	folder, err := os.Open(s.Dir)
-	if err != nil {
-		return nil, err
-	}
-	if err := unix.Flock(int(folder.Fd()), how); err != nil {
-		folder.Close()
-		return nil, err
-	}
-	return &Lock{folder}, nil
-}
+func (s *Sandbox) lockFolder(how int) (*Lock, error) { return lockPath(s.Dir, os.O_RDONLY, how) }
 
 // Hold keeps the clean-up away until the lock is closed. Any number of
 // processes may hold a sandbox, whether or not it is running.

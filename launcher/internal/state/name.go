@@ -17,7 +17,7 @@ func (s *Sandbox) Claim(name string, check func() error) (rival string, err erro
 	defer lock.Close()
 	// These come first, since one may get its record meanwhile.
 	for _, other := range Unrecorded(s.StateDir()) {
-		if claimed, _ := os.ReadFile(other.path(claimFile)); string(claimed) == name && !other.Removed() && other.Busy() {
+		if claimed, _ := os.ReadFile(other.path(claimFile)); string(claimed) == name && !other.Removed() && other.Busy() { // most have claimed none
 			return filepath.Base(other.Dir), nil
 		}
 	}

@@ -1,9 +1,6 @@
 package state
 
 import (
-	"errors"
-	"fmt"
-	"path/filepath"
 	"slices"
 	"time"
 
@@ -82,17 +79,6 @@ type Machine struct {
 	Memory, Disk  int64
 	Emulated      bool
 	UID, GID      uint32
-}
-
-func readRecord(dir string) (record Record, fromSpare bool, err error) {
-	fromSpare, err = recordFormat.ReadOrSpare(filepath.Join(dir, recordFile), &record)
-	if errors.Is(err, statefile.ErrDamaged) {
-		err = fmt.Errorf("%w; the folder around it is left as it is", err)
-	}
-	if err != nil {
-		return Record{}, false, err
-	}
-	return record, fromSpare, nil
 }
 
 // Save stores the record. The caller must hold the sandbox's lock.

@@ -3,15 +3,19 @@
 package state
 
 import (
+	"cmp"
 	"crypto/rand"
 	"encoding/hex"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"bromure/detect/project"
 	"bromure/sync/mirror"
@@ -81,12 +85,12 @@ func Create(stateDir string) (*Sandbox, *Lock, error) {
 		} else if err != nil {
 			return nil, nil, err
 		}
-		lock, err := s.waitForLock()
+		lock, err := s.lock(unix.LOCK_EX)
 		if err == nil {
 			err = statefile.Sync(parent)
 		}
 		if err != nil {
-			_ = os.RemoveAll(s.Dir)
+			_ = os.RemoveAll(s.Dir) // the clean-up removes a folder with no record
 		}
 		return s, lock, err
 	}
@@ -127,7 +131,7 @@ func List(stateDir string) (sandboxes []*Sandbox, unreadable []error) {
 // or were killed, and removals that were cut short.
 func Unrecorded(stateDir string) (folders []*Sandbox) {
 	parent := filepath.Join(stateDir, sandboxesDir)
-	entries, _ := os.ReadDir(parent)
+	entries, _ := os.ReadDir(parent) // List reports a failure
 	for _, entry := range entries {
 		s := &Sandbox{Dir: filepath.Join(parent, entry.Name())}
 		if entry.IsDir() && (s.Removed() || !s.Recorded()) {
@@ -154,7 +158,11 @@ func (s *Sandbox) Removed() bool { return strings.HasSuffix(s.Dir, removedSuffix
 
 // Reload reads the record again.
 func (s *Sandbox) Reload() error {
-	record, fromSpare, err := readRecord(s.Dir)
+	var record Record
+	fromSpare, err := recordFormat.ReadOrSpare(s.path(recordFile), &record)
+	if errors.Is(err, statefile.ErrDamaged) {
+		return fmt.Errorf("%w; the folder around it is left as it is", err)
+	}
 	if err == nil {
 		s.Record, s.fromSpare = record, fromSpare
 		s.loadDestination()
@@ -209,12 +217,7 @@ func (s *Sandbox) Output() string { return s.path(outputFile) }
 func (s *Sandbox) Feedback() string { return s.path(notesFile) }
 
 // Label is what messages call the sandbox.
-func (r Record) Label() string {
-	if r.Name != "" {
-		return r.Name
-	}
-	return r.ID
-}
+func (r Record) Label() string { return cmp.Or(r.Name, r.ID) }
 
 // LogOnly reports whether the sandbox changed nothing, and so keeps only its log.
 func (r Record) LogOnly() bool { return r.Mirror == "" }
@@ -242,9 +245,10 @@ func (s *Sandbox) Unchanged() bool {
 func (s *Sandbox) Keep() error { return os.WriteFile(s.path(keepFile), nil, 0o600) }
 
 // Reserve sets room aside, so that the record can be saved once the host's disk is full.
+// A disk that is full already has none to give.
 func (s *Sandbox) Reserve() { _ = os.WriteFile(s.path(spareFile), make([]byte, 64<<10), 0o600) }
 
-// Unreserve gives that room up.
+// Unreserve gives that room up, if there was any.
 func (s *Sandbox) Unreserve() { _ = os.Remove(s.path(spareFile)) }
 
 // Decided reports whether the last export completed and left no work pending.

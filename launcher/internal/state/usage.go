@@ -21,7 +21,7 @@ func (m *Meter) Measure(dir string) (size int64) {
 	if m.seen == nil {
 		m.seen = map[fileID]bool{}
 	}
-	_ = filepath.Walk(dir, func(_ string, info fs.FileInfo, err error) error {
+	_ = filepath.Walk(dir, func(_ string, info fs.FileInfo, err error) error { // the function returns no error
 		if err != nil {
 			return nil
 		}

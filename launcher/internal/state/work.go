@@ -52,7 +52,7 @@ func (s *Sandbox) SaveDestination() error {
 func (s *Sandbox) loadDestination() {
 	data, _ := os.ReadFile(s.path(destinationFile))
 	if root, sound := statefile.Unseal(data); sound && s.MovedTo == nil && string(root) != s.Project.Root {
-		moved, _ := project.At(string(root), s.Project.Home)
+		moved, _ := project.At(string(root), s.Project.Home) // without its git folder it still has its path
 		s.MovedTo = &moved
 	}
 }
@@ -137,7 +137,7 @@ func (s *Sandbox) Damage() (lines []string) {
 	if s.fromSpare {
 		lines = append(lines, s.path(recordFile)+" is damaged, so its spare copy was read")
 	}
-	if _, salvaged, _ := mirror.Salvage(s.MirrorDir(), s.Project); salvaged && !s.LogOnly() {
+	if _, salvaged, _ := mirror.Salvage(s.MirrorDir(), s.Project); salvaged && !s.LogOnly() { // opening the mirror reports a failure
 		lines = append(lines, "the description of "+s.MirrorDir()+" is damaged, so git's excludes files count for nothing there")
 	}
 	return lines
@@ -152,6 +152,7 @@ func (s *Sandbox) Shown(worktreeDir string) string {
 }
 
 // ForgetLastRun drops what belongs to the previous command, once another has started.
+// Any of it may be missing.
 func (s *Sandbox) ForgetLastRun() {
 	_ = os.Remove(s.Output())
 	_ = os.Remove(s.Shown(""))

@@ -17,9 +17,9 @@ import (
 
 // An agentRun is what the supervisor has going for an agent.
 type agentRun struct {
-	bridge *bridge.Bridge
-	visit  *conversation.Visit
-	leave  context.CancelFunc
+	bridge       *bridge.Bridge
+	conversation *conversation.Session
+	stopSaving   context.CancelFunc
 }
 
 const (
@@ -50,7 +50,7 @@ func (s *supervisor) prepareAgent(ctx context.Context, m *mirror.Mirror) error {
 	}
 	if a.Conversations != nil {
 		var memory map[string][]byte
-		s.agent.visit, memory = a.Conversations.Visit(s.sandbox.ID, s.sandbox.Created, s.runAtHome)
+		s.agent.conversation, memory = a.Conversations.Begin(s.sandbox.ID, s.sandbox.Created, s.runAtHome)
 		for name, content := range memory {
 			files = append(files, wire.File{Path: path.Join(s.sandbox.Project.Home, name), Content: content, Mode: 0o600})
 		}
@@ -60,15 +60,15 @@ func (s *supervisor) prepareAgent(ctx context.Context, m *mirror.Mirror) error {
 			return fmt.Errorf("give the agent its instructions and memory: %w", err)
 		}
 	}
-	if s.agent.visit == nil {
+	if s.agent.conversation == nil {
 		return nil
 	}
-	if err := s.agent.visit.Provide(ctx, a.Selection, a.History); err != nil {
+	if err := s.agent.conversation.Provide(ctx, a.Selection, a.History); err != nil {
 		return fmt.Errorf("give the agent its conversations: %w", err)
 	}
-	var tending context.Context
-	tending, s.agent.leave = context.WithCancel(context.Background())
-	go s.tendConversations(tending)
+	var saving context.Context
+	saving, s.agent.stopSaving = context.WithCancel(context.Background())
+	go s.saveConversationsUntil(saving)
 	return nil
 }
 
@@ -76,16 +76,11 @@ func (s *supervisor) runAtHome(ctx context.Context, args []string, stdin io.Read
 	return s.guest.Run(ctx, wire.Exec{Args: args, Env: []string{"PATH=" + boot.SystemPath}, Dir: s.sandbox.Project.Home}, stdin, stdout, io.Discard)
 }
 
-// tendConversations drops its failures: the last call of Keep reports any that matter.
-func (s *supervisor) tendConversations(ctx context.Context) {
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(conversationInterval):
-		}
+// saveConversationsUntil drops its failures: the last call of Keep reports any that matter.
+func (s *supervisor) saveConversationsUntil(ctx context.Context) {
+	for sleep(conversationInterval, ctx.Done()) {
 		limited, cancel := context.WithTimeout(ctx, conversationPatience)
-		_ = s.agent.visit.Keep(limited, false)
+		_ = s.agent.conversation.Keep(limited, false)
 		cancel()
 	}
 }
@@ -96,19 +91,19 @@ func (s *supervisor) keepConversations() {
 		return
 	}
 	s.agent.bridge.Close()
-	if s.agent.visit == nil {
+	if s.agent.conversation == nil {
 		return
 	}
-	s.agent.leave()
+	s.agent.stopSaving()
 	ctx, cancel := context.WithTimeout(context.Background(), conversationPatience)
 	defer cancel()
-	if err := s.agent.visit.Keep(ctx, true); err != nil {
+	if err := s.agent.conversation.Keep(ctx, true); err != nil {
 		s.events.notice("the conversation may not be there for a later run: " + strings.ReplaceAll(err.Error(), "\n", "; "))
 	}
 }
 
 // serveBridge reports whether a connection was for a bridged MCP server, and so has been served.
-func (s *supervisor) serveBridge(_ context.Context, to wire.Connect, stream *wire.Stream) bool {
+func (s *supervisor) serveBridge(to wire.Connect, stream *wire.Stream) bool {
 	if to.Name != bridge.Host || s.plan.Agent == nil {
 		return false
 	}

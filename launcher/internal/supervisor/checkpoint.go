@@ -29,7 +29,7 @@ func (s *supervisor) frozen(read func() error) error {
 	}
 	defer stream.Close()
 	readErr := read()
-	_ = stream.SetDeadline(time.Now().Add(link.Patience))
+	_ = stream.SetDeadline(time.Now().Add(link.Patience)) // a broken stream fails below
 	if err = stream.CloseWrite(); err == nil {
 		_, err = io.Copy(io.Discard, stream)
 	}
@@ -39,12 +39,7 @@ func (s *supervisor) frozen(read func() error) error {
 // checkpointEvery passes over the times when nothing has been written.
 func (s *supervisor) checkpointEvery(interval time.Duration, done <-chan struct{}) {
 	var saved time.Time
-	for warned := false; ; {
-		select {
-		case <-done:
-			return
-		case <-time.After(interval):
-		}
+	for warned := false; sleep(interval, done); {
 		if s.diskWritten().Equal(saved) {
 			continue
 		}

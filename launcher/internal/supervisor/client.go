@@ -134,7 +134,7 @@ func (c *Client) Watch() (<-chan Event, error) {
 
 // NeedsTerminal reports whether the main process has a PTY.
 func (c *Client) NeedsTerminal() bool {
-	answer, _ := c.call(request{Alive: &processID{MainProcess}})
+	answer, _ := c.call(request{Alive: &processID{MainProcess}}) // a process that has ended needs none
 	return answer.Terminal
 }
 

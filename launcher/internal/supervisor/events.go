@@ -50,7 +50,12 @@ func (e *events) watch(gone <-chan struct{}) func(*wire.Stream) {
 			for _, event := range news {
 				stale := event.Browse != "" && sent < len(earlier)
 				sent++
-				if !stale && wire.WriteMessage(stream, event) != nil || event.Ended {
+				if !stale {
+					if err := wire.WriteMessage(stream, event); err != nil {
+						return
+					}
+				}
+				if event.Ended {
 					return
 				}
 			}

@@ -22,7 +22,7 @@ const (
 // since whoever comes back will want to resume it.
 func (s *supervisor) stopFor(reason string) {
 	s.stoppedBy.CompareAndSwap(nil, &reason)
-	_ = s.sandbox.Keep()
+	_ = s.sandbox.Keep() // without the mark, only a sandbox with nothing pending is dropped
 	s.stop()
 }
 
@@ -33,17 +33,26 @@ func (s *supervisor) stopWhenIdle(limit time.Duration, done <-chan struct{}) {
 	var written time.Time
 	// Counting looks, not time, leaves out the hours that a laptop is shut.
 	for quiet := 0; quiet < looks; quiet++ {
-		select {
-		case <-done:
+		if !sleep(limit/looks, done) {
 			return
-		case <-time.After(limit / looks):
 		}
 		now := s.diskWritten()
-		if s.active.Swap(false) || s.connected.Load() > 0 || !now.Equal(written) {
+		active := s.active.Swap(false)
+		if active || s.connected.Load() > 0 || !now.Equal(written) {
 			quiet, written = -1, now
 		}
 	}
 	s.stopFor(byIdle)
+}
+
+// sleep reports whether the time passed before done was closed.
+func sleep(d time.Duration, done <-chan struct{}) bool {
+	select {
+	case <-done:
+		return false
+	case <-time.After(d):
+		return true
+	}
 }
 
 func (s *supervisor) diskWritten() time.Time {

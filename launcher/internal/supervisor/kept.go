@@ -15,13 +15,8 @@ import (
 const keepInterval = time.Second
 
 func (s *supervisor) keepFilesUntil(done <-chan struct{}) {
-	for len(s.kept) > 0 {
-		select {
-		case <-done:
-			return
-		case <-time.After(keepInterval):
-			s.exchangeKeptFiles()
-		}
+	for len(s.kept) > 0 && sleep(keepInterval, done) {
+		s.exchangeKeptFiles()
 	}
 }
 

@@ -23,7 +23,7 @@ func (s *supervisor) answerCall(ctx context.Context, call wire.Call, stream *wir
 	s.active.Store(true)
 	switch {
 	case call.Connect != nil:
-		if !s.serveBridge(ctx, *call.Connect, stream) {
+		if !s.serveBridge(*call.Connect, stream) {
 			s.proxy.Handle(ctx, stream, call.Connect.Name, call.Connect.Port)
 		}
 	case call.Browse != nil:
@@ -33,7 +33,7 @@ func (s *supervisor) answerCall(ctx context.Context, call wire.Call, stream *wir
 
 // browse passes on the agent's own sign-in page, and no other.
 func (s *supervisor) browse(address string) {
-	visit, err := s.plan.Browser.Check(address)
+	page, err := s.plan.Browser.Check(address)
 	if err != nil {
 		return
 	}
@@ -44,8 +44,10 @@ func (s *supervisor) browse(address string) {
 	if tooMany {
 		return
 	}
-	if port := visit.CallbackPort; port != 0 && s.publish(Forward{HostPort: port, GuestPort: port}) != nil {
-		visit.URL = visit.PasteURL
+	if port := page.CallbackPort; port != 0 {
+		if err := s.publish(Forward{HostPort: port, GuestPort: port}); err != nil {
+			page.URL = page.PasteURL
+		}
 	}
-	s.events.add(Event{Browse: visit.URL})
+	s.events.add(Event{Browse: page.URL})
 }

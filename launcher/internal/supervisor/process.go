@@ -18,6 +18,7 @@ import (
 const backlogLimit = 1 << 20
 
 // A process is a command in the guest. Its streams outlive any one client.
+// A write to the guest fails only once the process has ended, which its reader reports.
 type process struct {
 	id       uint32
 	pid      int
@@ -29,7 +30,7 @@ type process struct {
 	status *int
 	// active is set on any output.
 	active *atomic.Bool
-	// answers carries the replies of the terminal that a detached process lacks.
+	// answers takes the replies of the terminal that a detached process lacks.
 	answers chan []byte
 
 	mu      sync.Mutex

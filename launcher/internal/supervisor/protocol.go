@@ -3,7 +3,7 @@
 //
 // The command that starts a sandbox holds a socket pair to its supervisor, over
 // which the secrets travel; later commands connect to the socket in the
-// sandbox's folder. Either carries a [wire.Session], and each stream opens with
+// sandbox's folder. Either holds a [wire.Session], and each stream opens with
 // a request and its reply.
 package supervisor
 

@@ -42,7 +42,7 @@ func (p *process) saveLastOutput(sandbox *state.Sandbox) error {
 
 // LastOutput returns the last output of a command that ended with nobody attached.
 func LastOutput(sandbox *state.Sandbox) (frames []wire.Frame) {
-	content, _ := os.ReadFile(sandbox.Output())
+	content, _ := os.ReadFile(sandbox.Output()) // most commands leave none
 	for rest := bytes.NewReader(content); ; {
 		frame, err := wire.ReadFrame(rest)
 		if err != nil {

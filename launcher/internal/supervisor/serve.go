@@ -72,7 +72,7 @@ func (c *client) letGo() {
 		case p.id == MainProcess:
 			c.stop()
 		default:
-			go func() { _ = c.signal(wire.Signal{ID: p.id, Number: wire.SignalHangUp}) }()
+			go func() { _ = c.signal(wire.Signal{ID: p.id, Number: wire.SignalHangUp}) }() // it may have ended already
 			c.forget(p)
 		}
 	}
@@ -96,16 +96,16 @@ func (c *client) answer(stream *wire.Stream) {
 	if err != nil {
 		return
 	}
-	answer, carryOn, err := c.dispatch(asked)
+	answer, afterReply, err := c.dispatch(asked)
 	if err != nil {
 		answer = replyFor(err)
 	}
-	if wire.WriteMessage(stream, answer) == nil && carryOn != nil {
-		carryOn(stream)
+	if wire.WriteMessage(stream, answer) == nil && afterReply != nil {
+		afterReply(stream)
 	}
 }
 
-func (c *client) dispatch(asked request) (answer reply, carryOn func(*wire.Stream), err error) {
+func (c *client) dispatch(asked request) (answer reply, afterReply func(*wire.Stream), err error) {
 	ctx := context.Background()
 	var p *process
 	switch {
@@ -124,7 +124,7 @@ func (c *client) dispatch(asked request) (answer reply, carryOn func(*wire.Strea
 			detached.detach(c)
 		}
 	case asked.Alive != nil:
-		if found, _ := c.process(asked.Alive.ID); found == nil || !found.alive() {
+		if found, _ := c.process(asked.Alive.ID); found == nil || !found.alive() { // found is nil then
 			err = errors.New("the process has ended")
 		} else {
 			answer.Terminal = found.terminal
@@ -136,7 +136,7 @@ func (c *client) dispatch(asked request) (answer reply, carryOn func(*wire.Strea
 	case asked.Resize != nil:
 		_, err = c.guest.Ask(ctx, wire.Request{Resize: asked.Resize})
 	case asked.Watch != nil:
-		carryOn = c.events.watch(c.session.Done())
+		afterReply = c.events.watch(c.session.Done())
 	case asked.Export != nil:
 		err = c.exportNow(asked.Export.Fetch)
 	case asked.TakeIn != "":
@@ -164,13 +164,13 @@ func (c *client) dispatch(asked request) (answer reply, carryOn func(*wire.Strea
 		err = errors.New("this sandbox was started by an older bromure, which cannot do that; stop it first")
 	}
 	if p != nil {
-		answer, carryOn = reply{ID: p.id, PID: p.pid, Terminal: p.terminal}, func(stream *wire.Stream) { c.relay(p, stream) }
+		answer, afterReply = reply{ID: p.id, PID: p.pid, Terminal: p.terminal}, func(stream *wire.Stream) { c.relay(p, stream) }
 		// It may have left while the process was starting.
 		if c.gone() {
 			c.letGo()
 		}
 	}
-	return answer, carryOn, err
+	return answer, afterReply, err
 }
 
 func (s *supervisor) process(id uint32) (*process, error) {

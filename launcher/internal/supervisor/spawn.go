@@ -64,7 +64,7 @@ func Spawn(ctx context.Context, sandbox *state.Sandbox, lock *state.Lock, dirs h
 		conn.Close()
 		return nil, fmt.Errorf("start the supervisor: %w", err)
 	}
-	go func() { _ = cmd.Wait() }()
+	go func() { _ = cmd.Wait() }() // the connection's end tells of its exit
 	session, err := wire.Client(conn)
 	if err != nil {
 		conn.Close()

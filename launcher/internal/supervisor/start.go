@@ -50,7 +50,7 @@ func (s *supervisor) start(first *wire.Stream, parentGone <-chan struct{}) (*net
 	if err := s.openPorts(ctx); err != nil {
 		return nil, nil, err
 	}
-	if s.welcome, err = s.catchUp(ctx); err != nil {
+	if s.startNotice, err = s.catchUp(ctx); err != nil {
 		return nil, nil, err
 	}
 	if err := s.prepareAgent(ctx, contents.Mirror); err != nil {

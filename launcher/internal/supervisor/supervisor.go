@@ -39,11 +39,11 @@ type supervisor struct {
 	// ranBefore is the record's Ran at the start, and started is when the command began.
 	ranBefore *time.Duration
 	started   time.Time
-	// welcome is what the starting client is told.
-	welcome string
-	proxy   *egress.Proxy
-	log     *netlog.Writer
-	events  events
+	// startNotice is what the starting client is told.
+	startNotice string
+	proxy       *egress.Proxy
+	log         *netlog.Writer
+	events      events
 	// clients counts those that may still be reading the command's last output.
 	clients sync.WaitGroup
 
@@ -101,7 +101,7 @@ func Main(after func(dirs host.Dirs, kept bool)) error {
 	listener, main, err := s.start(first, parent.Done())
 	if err != nil {
 		s.abandon()
-		_ = wire.WriteMessage(first, replyFor(err))
+		_ = wire.WriteMessage(first, replyFor(err)) // the starting command may have gone
 		return nil
 	}
 	owner := s.newClient(parent)
@@ -110,7 +110,7 @@ func Main(after func(dirs host.Dirs, kept bool)) error {
 	} else {
 		main.reserve(owner)
 	}
-	_ = wire.WriteMessage(first, reply{Notice: s.welcome})
+	_ = wire.WriteMessage(first, reply{Notice: s.startNotice}) // likewise; serve then stops the command
 	first.Close()
 	go owner.serve()
 	go s.acceptClients(listener)
@@ -161,7 +161,7 @@ func (s *supervisor) await(main *process) *int {
 	} {
 		go func() {
 			for _, number := range step.signals {
-				_ = s.signal(wire.Signal{ID: MainProcess, Number: number})
+				_ = s.signal(wire.Signal{ID: MainProcess, Number: number}) // a guest that does not answer runs out of grace
 			}
 		}()
 		select {
@@ -181,7 +181,7 @@ func (s *supervisor) finish(main *process, status *int, listener *net.UnixListen
 	s.trace.Printf("the command took %s", ran.Round(time.Millisecond))
 	s.exchangeKeptFiles()
 	s.keepConversations()
-	_ = main.saveLastOutput(s.sandbox)
+	_ = main.saveLastOutput(s.sandbox) // the export matters more, even on a full disk
 	s.exporting.Lock()
 	exported := s.trace.Step("exporting the changes")
 	err := s.lastExport(main, status)
@@ -216,20 +216,20 @@ func (s *supervisor) finish(main *process, status *int, listener *net.UnixListen
 	s.exporting.Unlock()
 	s.closePorts()
 	listener.Close()
-	_ = os.Remove(s.sandbox.Socket())
+	_ = os.Remove(s.sandbox.Socket()) // nobody answers at a stale socket
 	s.events.end()
 
 	if !unchanged && !errors.Is(err, errDiscarded) {
 		ctx, cancel := context.WithTimeout(context.Background(), link.Patience)
-		_, _ = s.guest.Ask(ctx, wire.Request{Sync: &wire.Sync{Trim: true}})
+		_, _ = s.guest.Ask(ctx, wire.Request{Sync: &wire.Sync{Trim: true}}) // the changes are stored, and this only frees space
 		cancel()
 	}
 	s.guest.Close()
 	if info, err := os.Stat(s.sandbox.CrashLog()); err == nil && info.Size() == 0 {
-		_ = os.Remove(s.sandbox.CrashLog())
+		_ = os.Remove(s.sandbox.CrashLog()) // an empty log does no harm
 	}
 	err = free()
-	_ = syscall.Close(lockFD)
+	_ = syscall.Close(lockFD) // the exit releases it too
 	s.clients.Wait()
 	return err
 }

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+
+	"bromure/launcher/bounded"
 )
 
 const panicMark = "Kernel panic"
@@ -17,7 +19,7 @@ func (e PanicError) Error() string { return "the VM shut down: " + e.Words }
 var ErrShutDown = errors.New("the VM shut down")
 
 // ShutDown explains, from its console, why a VM ended by itself.
-func ShutDown(console *Tail) error {
+func ShutDown(console *bounded.Tail) error {
 	words := console.Line("bromure-guest:", panicMark)
 	switch {
 	case strings.Contains(words, panicMark):

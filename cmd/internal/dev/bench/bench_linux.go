@@ -33,9 +33,7 @@ func (b *bench) home() string { return filepath.Join(b.work, "home") }
 
 // prepare makes a home that has none of the user's settings but their package sources.
 func (b *bench) prepare() {
-	var err error
-	b.tools, err = filepath.Abs(b.tools)
-	check(err)
+	b.tools = must(filepath.Abs(b.tools))
 	b.env = []string{"HOME=" + b.home(), "TERM=xterm-256color", "ANTHROPIC_API_KEY=invented-key", "OPENAI_API_KEY=invented-key"}
 	for _, name := range []string{"PATH", "HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy", "NO_PROXY", "no_proxy", "SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS"} {
 		if value, set := os.LookupEnv(name); set {

@@ -18,12 +18,10 @@ import (
 func (b *bench) mirror() {
 	dir, scratch := b.goProject(), filepath.Join(b.work, "scratch")
 	defer os.RemoveAll(scratch)
-	p, err := project.Find(dir, b.home())
-	check(err)
+	p := must(project.Find(dir, b.home()))
 	refresh := func(store string) time.Duration {
 		return timed(func() {
-			m, err := mirror.Refresh(context.Background(), store, p, "bench", mirror.Options{})
-			check(err)
+			m := must(mirror.Refresh(context.Background(), store, p, "bench", mirror.Options{}))
 			check(mirror.Release(m.Dir, "bench"))
 		})
 	}
@@ -70,8 +68,7 @@ func (b *bench) share() {
 	for line := range strings.Lines(output(b.guest(b.goProject(), shareScript))) {
 		var name string
 		var microseconds int64
-		_, err := fmt.Sscan(line, &name, &microseconds)
-		check(err)
+		must(fmt.Sscan(line, &name, &microseconds))
 		samples[name] = append(samples[name], time.Duration(microseconds)*time.Microsecond)
 	}
 	for _, measure := range [][2]string{
@@ -87,10 +84,9 @@ func (b *bench) export() {
 	exitToStored := func(dir string) func() time.Duration {
 		return func() time.Duration {
 			cmd := b.bromure(dir, "run", "--keep", "--", "sh", "-c", `for file in edited/*; do echo more >>$file; done; echo leaving`)
-			stdout, err := cmd.StdoutPipe()
-			check(err)
+			stdout := must(cmd.StdoutPipe())
 			check(cmd.Start())
-			if line, _ := bufio.NewReader(stdout).ReadString('\n'); line != "leaving\n" {
+			if line, _ := bufio.NewReader(stdout).ReadString('\n'); line != "leaving\n" { // a failed read gives another line
 				log.Fatalf("%s printed %q", cmd, line)
 			}
 			took := timed(func() { check(cmd.Wait()) })

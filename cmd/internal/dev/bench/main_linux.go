@@ -23,8 +23,7 @@ func main() {
 	flag.StringVar(&b.accel, "accel", "tcg", "tcg or kvm")
 	only := flag.String("only", "", "measure only the groups that match this `regexp`")
 	flag.Parse()
-	wanted, err := regexp.Compile(*only)
-	check(err)
+	wanted := must(regexp.Compile(*only))
 	b.prepare()
 
 	fmt.Printf("%s\n\n| Measure | Result | From |\n| --- | --- | --- |\n", b.describeMachine())
@@ -52,7 +51,7 @@ func main() {
 
 func (b *bench) describeMachine() string {
 	processor := "unknown processor"
-	info, _ := os.ReadFile("/proc/cpuinfo")
+	info, _ := os.ReadFile("/proc/cpuinfo") // without it the processor is unknown
 	if found := regexp.MustCompile(`model name\s*: (.*)`).FindSubmatch(info); found != nil {
 		processor = string(found[1])
 	}
@@ -66,4 +65,9 @@ func check(err error) {
 	if err != nil {
 		log.Fatal(err)
 	}
+}
+
+func must[T any](value T, err error) T {
+	check(err)
+	return value
 }

@@ -14,18 +14,15 @@ import (
 // guest's memory that exists, whether or not some process has it mapped.
 func (b *bench) memory() {
 	cmd := b.guest(b.tinyProject(), "echo ready; read -r || true")
-	stdin, err := cmd.StdinPipe()
-	check(err)
-	stdout, err := cmd.StdoutPipe()
-	check(err)
+	stdin := must(cmd.StdinPipe())
+	stdout := must(cmd.StdoutPipe())
 	check(cmd.Start())
-	_, err = bufio.NewReader(stdout).ReadString('\n')
-	check(err)
+	must(bufio.NewReader(stdout).ReadString('\n'))
 	time.Sleep(10 * time.Second)
 
 	var emulator, ours, guest int64
 	for _, pid := range family(fmt.Sprint(cmd.Process.Pid)) {
-		if name, _ := os.ReadFile("/proc/" + pid + "/comm"); strings.HasPrefix(string(name), "qemu") {
+		if name, _ := os.ReadFile("/proc/" + pid + "/comm"); strings.HasPrefix(string(name), "qemu") { // a process that has ended has no name
 			emulator, guest = ownBytes(pid), guestBytes(pid)
 		} else {
 			ours += ownBytes(pid)
@@ -40,9 +37,9 @@ func (b *bench) memory() {
 // family lists a process and its descendants.
 func family(pid string) []string {
 	members := []string{pid}
-	processes, _ := filepath.Glob("/proc/[0-9]*/stat")
+	processes, _ := filepath.Glob("/proc/[0-9]*/stat") // the pattern is valid
 	for _, path := range processes {
-		stat, _ := os.ReadFile(path)
+		stat, _ := os.ReadFile(path) // a process that has ended has no children
 		if fields := strings.Fields(string(stat[strings.LastIndex(string(stat), ")")+1:])); len(fields) > 1 && fields[1] == pid {
 			members = append(members, family(filepath.Base(filepath.Dir(path)))...)
 		}
@@ -51,8 +48,7 @@ func family(pid string) []string {
 }
 
 func ownBytes(pid string) (total int64) {
-	rollup, err := os.ReadFile("/proc/" + pid + "/smaps_rollup")
-	check(err)
+	rollup := must(os.ReadFile("/proc/" + pid + "/smaps_rollup"))
 	for line := range strings.Lines(string(rollup)) {
 		var name string
 		var kibibytes int64
@@ -64,10 +60,10 @@ func ownBytes(pid string) (total int64) {
 }
 
 func guestBytes(pid string) int64 {
-	descriptors, _ := filepath.Glob("/proc/" + pid + "/fd/*")
+	descriptors, _ := filepath.Glob("/proc/" + pid + "/fd/*") // the pattern is valid
 	for _, path := range descriptors {
 		var stat syscall.Stat_t
-		if target, _ := os.Readlink(path); strings.Contains(target, "guest-memory") && syscall.Stat(path, &stat) == nil {
+		if target, _ := os.Readlink(path); strings.Contains(target, "guest-memory") && syscall.Stat(path, &stat) == nil { // a closed descriptor matches nothing
 			return stat.Blocks * 512
 		}
 	}

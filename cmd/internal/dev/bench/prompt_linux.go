@@ -35,15 +35,14 @@ func (b *bench) timeToPrompt(home, agent, prompt string) time.Duration {
 	cmd := b.bromure(b.tinyProject(), "run", "--discard", "--net", "none", "--", agent)
 	cmd.Env = append(cmd.Env, "HOME="+home, "XDG_CACHE_HOME="+b.home()+"/.cache", "XDG_CONFIG_HOME="+b.home()+"/.config")
 	began := time.Now()
-	display, err := screen.Start(cmd, screen.Options{Columns: 100, Rows: 30})
-	check(err)
+	display := must(screen.Start(cmd, screen.Options{Columns: 100, Rows: 30}))
 	defer display.Close()
 	if err := display.WaitFor(ctx, prompt); err != nil {
 		log.Fatalf("%s showed no prompt: %v\n%s", agent, err, display.Text())
 	}
 	took := time.Since(began)
 	check(display.HangUp())
-	_ = display.Wait(ctx)
+	_ = display.Wait(ctx) // it was hung up on, so its status means nothing
 	time.Sleep(2 * settle)
 	return took
 }
@@ -51,11 +50,11 @@ func (b *bench) timeToPrompt(home, agent, prompt string) time.Duration {
 // homeWithHistory holds 2,000 transcripts of a megabyte, all of the project that is run.
 func (b *bench) homeWithHistory() string {
 	home := filepath.Join(b.work, "remembering")
-	shelf := filepath.Join(home, ".claude/projects", regexp.MustCompile(`[^a-zA-Z0-9]`).ReplaceAllString(b.tinyProject(), "-"))
+	folder := filepath.Join(home, ".claude/projects", regexp.MustCompile(`[^a-zA-Z0-9]`).ReplaceAllString(b.tinyProject(), "-"))
 	line := fmt.Sprintf(`{"type":"user","cwd":%q,"message":{"role":"user","content":%q}}`+"\n", b.tinyProject(), strings.Repeat("word ", 200))
 	transcript := strings.Repeat(line, 1e6/len(line)+1)
 	for i := range 2000 {
-		write(filepath.Join(shelf, fmt.Sprintf("00000000-0000-4000-8000-%012d.jsonl", i)), transcript)
+		write(filepath.Join(folder, fmt.Sprintf("00000000-0000-4000-8000-%012d.jsonl", i)), transcript)
 	}
 	output(b.command(home, "sync"))
 	return home

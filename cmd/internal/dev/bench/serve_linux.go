@@ -21,11 +21,11 @@ for await (const _ of createInterface({ input: process.stdin })) {
   console.log(took.toFixed(3) + "ms");
 }`
 
+// serve ignores how the server and the client end, since the samples are taken by then.
 func (b *bench) serve() {
 	dir := b.tinyProject()
 	server := b.bromure(dir, "serve")
-	printed, err := server.StdoutPipe()
-	check(err)
+	printed := must(server.StdoutPipe())
 	check(server.Start())
 	defer func() { _ = server.Wait() }()
 	defer func() { _ = server.Process.Signal(syscall.SIGINT) }()
@@ -37,10 +37,8 @@ func (b *bench) serve() {
 		}
 		client.Env = append(client.Env, strings.TrimPrefix(exports.Text(), "export "))
 	}
-	orders, err := client.StdinPipe()
-	check(err)
-	answers, err := client.StdoutPipe()
-	check(err)
+	orders := must(client.StdinPipe())
+	answers := must(client.StdoutPipe())
 	client.Stderr = os.Stderr
 	check(client.Start())
 	defer func() { _ = client.Wait() }()
@@ -50,10 +48,8 @@ func (b *bench) serve() {
 		time.Sleep(settle)
 		var answer string
 		fmt.Fprintln(orders)
-		_, err := fmt.Fscanln(answers, &answer)
-		check(err)
-		took, err := time.ParseDuration(answer)
-		check(err)
+		must(fmt.Fscanln(answers, &answer))
+		took := must(time.ParseDuration(answer))
 		return took
 	}
 	run := func() time.Duration { return wallTime(b.bromure(dir, "run", "--", "true")) }

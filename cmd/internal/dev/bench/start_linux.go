@@ -30,8 +30,7 @@ func (b *bench) start() {
 	}
 	bare := func() time.Duration {
 		printed := output(b.command(dir, filepath.Join(b.tools, "bareboot"), filepath.Join(b.tools, "bare-init"), fmt.Sprint(guestCPUs), fmt.Sprint(guestMiB), b.accel))
-		nanoseconds, err := strconv.ParseInt(printed, 10, 64)
-		check(err)
+		nanoseconds := must(strconv.ParseInt(printed, 10, 64))
 		return time.Duration(nanoseconds)
 	}
 	took := medians(21, restored, srt, cold, bare)

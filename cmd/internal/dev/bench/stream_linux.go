@@ -30,7 +30,7 @@ func (z zeros) Read(p []byte) (int, error) {
 func serveDownload(source zeros) (hostAndPort string, stop func()) {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Length", strconv.Itoa(downloadSize))
-		_, _ = io.CopyN(w, source, downloadSize)
+		_, _ = io.CopyN(w, source, downloadSize) // the client may have gone
 	}))
 	return strings.Replace(server.URL, "http://127.0.0.1", "host.bromure.internal", 1), server.Close
 }
@@ -45,8 +45,7 @@ func (b *bench) download() {
 		cmd.Stdin = input
 		var samples []time.Duration
 		for _, field := range strings.Fields(output(cmd))[1:] {
-			microseconds, err := strconv.Atoi(field)
-			check(err)
+			microseconds := must(strconv.Atoi(field))
 			samples = append(samples, time.Duration(microseconds)*time.Microsecond)
 		}
 		return percentile(samples, 50)
@@ -65,13 +64,11 @@ func (b *bench) keys() {
 	defer stop()
 	echoTimes := func(background string, busy func() bool) []time.Duration {
 		cmd := b.guest(b.tinyProject(), "stty raw -echo; "+background+" echo ready; exec dd bs=1 count=1100 status=none", "--allow", server)
-		terminal, err := pty.Start(cmd)
-		check(err)
+		terminal := must(pty.Start(cmd))
 		defer terminal.Close()
 		screen := bufio.NewReader(terminal)
 		for line := ""; !strings.Contains(line, "ready"); {
-			line, err = screen.ReadString('\n')
-			check(err)
+			line = must(screen.ReadString('\n'))
 		}
 		for time.Sleep(time.Second); !busy(); {
 			time.Sleep(100 * time.Millisecond)
@@ -80,13 +77,13 @@ func (b *bench) keys() {
 		for range 1100 {
 			time.Sleep(10 * time.Millisecond)
 			samples = append(samples, timed(func() {
-				_, _ = terminal.WriteString("k")
+				_, _ = terminal.WriteString("k") // a lost key has no echo
 				if echo, err := screen.ReadByte(); echo != 'k' {
 					log.Fatalf("a key came back as %q (%v)", echo, err)
 				}
 			}))
 		}
-		_, _ = io.Copy(io.Discard, screen)
+		_, _ = io.Copy(io.Discard, screen) // a terminal's end is an error
 		check(cmd.Wait())
 		return samples[100:]
 	}

@@ -28,7 +28,7 @@ func (m messagesRequest) wantsCommand() bool {
 	for _, message := range slices.Backward(m.Messages) {
 		if message.Role == "assistant" {
 			var blocks []struct{ Type string }
-			_ = json.Unmarshal(message.Content, &blocks)
+			_ = json.Unmarshal(message.Content, &blocks) // a string has no blocks
 			if slices.Contains(blocks, struct{ Type string }{"tool_use"}) {
 				return false
 			}

@@ -55,13 +55,13 @@ func isSigned(r *http.Request, body []byte) bool {
 func sendFrames(w http.ResponseWriter, events []event) {
 	w.Header().Set("Content-Type", "application/vnd.amazon.eventstream")
 	for _, e := range events {
-		payload, _ := json.Marshal(map[string][]byte{"bytes": []byte(e.data())})
+		payload, _ := json.Marshal(map[string][]byte{"bytes": []byte(e.data())}) // bytes always marshal
 		frame := eventstream.Message{Payload: payload}
 		frame.Headers.Set(":message-type", eventstream.StringValue("event"))
 		frame.Headers.Set(":event-type", eventstream.StringValue("chunk"))
 		frame.Headers.Set(":content-type", eventstream.StringValue("application/json"))
-		_ = eventstream.NewEncoder().Encode(w, frame)
-		_ = http.NewResponseController(w).Flush()
+		_ = eventstream.NewEncoder().Encode(w, frame) // the client may have gone
+		_ = http.NewResponseController(w).Flush()     // likewise
 	}
 }
 

@@ -15,7 +15,7 @@ const GoogleCredentials = `{"type": "authorized_user", "client_id": "mock", "cli
 
 // cloudToken is Google's and Microsoft's token endpoint.
 func (s *Server) cloudToken(w http.ResponseWriter, request Request) {
-	form, _ := url.ParseQuery(string(request.Body))
+	form, _ := url.ParseQuery(string(request.Body)) // a malformed form is a wrong grant
 	if form.Get("refresh_token") != CloudSecret && form.Get("client_secret") != CloudSecret {
 		http.Error(w, `{"error": "invalid_grant"}`, http.StatusBadRequest)
 		return

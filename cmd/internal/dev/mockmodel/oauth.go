@@ -80,7 +80,7 @@ func (l *logins) serve(w http.ResponseWriter, request Request) {
 		Refresh string `json:"refresh_token"`
 	}
 	if json.Unmarshal(request.Body, &grant) != nil {
-		form, _ := url.ParseQuery(string(request.Body))
+		form, _ := url.ParseQuery(string(request.Body)) // a malformed form is a wrong grant
 		grant.Code, grant.Refresh = form.Get("code"), form.Get("refresh_token")
 	}
 	claude := strings.HasSuffix(request.Path, "/v1/oauth/token")
@@ -109,7 +109,7 @@ func (s *Server) ChatGPTLogin(lifetime time.Duration) []byte {
 // ClaudeLogin signs in and returns the content of Claude Code's .credentials.json.
 func (s *Server) ClaudeLogin(lifetime time.Duration) []byte {
 	t := s.logins.issue(true, lifetime)
-	scopes, _ := json.Marshal(strings.Fields(claudeScopes))
+	scopes, _ := json.Marshal(strings.Fields(claudeScopes)) // strings always marshal
 	return fmt.Appendf(nil, `{"claudeAiOauth":{"accessToken":%s,"refreshToken":%s,"expiresAt":%d,"scopes":%s,"subscriptionType":"max"}}`,
 		quote(t.access), quote(t.refresh), time.Now().Add(lifetime).UnixMilli(), scopes)
 }

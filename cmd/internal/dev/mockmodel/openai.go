@@ -49,7 +49,7 @@ func (s *Server) responses(w http.ResponseWriter, r *http.Request, request Reque
 	if err != nil {
 		return
 	}
-	defer func() { _ = conn.CloseNow() }()
+	defer func() { _ = conn.CloseNow() }() // the client may have closed it
 	conn.SetReadLimit(-1)
 	request.WebSocket = true
 	for {

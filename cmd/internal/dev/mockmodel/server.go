@@ -126,15 +126,15 @@ func Start(options Options) (*Server, error) {
 	}
 	s.http = &http.Server{Handler: http.HandlerFunc(s.serve), ReadHeaderTimeout: time.Minute, ErrorLog: log.New(io.Discard, "", 0)}
 	for _, l := range []net.Listener{listener, s.tunnels} {
-		go func() { _ = s.http.Serve(l) }()
+		go func() { _ = s.http.Serve(l) }() // it fails only when closed
 	}
 	return s, nil
 }
 
 // Close stops the server.
 func (s *Server) Close() {
-	_ = s.tunnels.Close()
-	_ = s.http.Close()
+	s.tunnels.Close()
+	s.http.Close()
 }
 
 // SetCommand changes the command that the model asks for.
@@ -235,13 +235,7 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 
 func (s *Server) route(w http.ResponseWriter, r *http.Request, request Request) {
 	is := func(suffix string) bool { return strings.HasSuffix(request.Path, suffix) }
-	authorised := func() bool {
-		if slices.Contains(s.options.Keys, request.Key) || s.logins.valid(request.Key) || isSigned(r, request.Body) {
-			return true
-		}
-		sendError(w, http.StatusUnauthorized, "authentication_error", "the mock does not know this key")
-		return false
-	}
+	var api func() // an answer that needs a key
 	switch {
 	case is("/oauth/token"):
 		s.logins.serve(w, request)
@@ -254,48 +248,45 @@ func (s *Server) route(w http.ResponseWriter, r *http.Request, request Request) 
 	case strings.HasPrefix(request.Host, "sts."):
 		assumeRole(w, request)
 	case strings.HasPrefix(request.Path, "/inference-profiles"):
-		if authorised() {
-			sendJSON(w, `{"inferenceProfileSummaries": []}`)
-		}
+		api = func() { sendJSON(w, `{"inferenceProfileSummaries": []}`) }
 	case is("/config/bundle"):
-		if authorised() {
-			sendJSON(w, `{}`)
-		}
+		api = func() { sendJSON(w, `{}`) }
 	case is("/alpha/search"):
-		if authorised() {
-			sendJSON(w, `{"output": %s, "encrypted_output": ""}`, quote(SearchResult))
-		}
+		api = func() { sendJSON(w, `{"output": %s, "encrypted_output": ""}`, quote(SearchResult)) }
 	case is("/images/generations"):
-		if authorised() {
-			sendJSON(w, `{"created": 1, "data": [{"b64_json": %s}], "usage": {"input_tokens": %d, "output_tokens": %d}}`, quote(onePixel), InputTokens, OutputTokens)
-		}
+		api = func() { sendJSON(w, imageReply, quote(onePixel), InputTokens, OutputTokens) }
 	case is("/v1/messages"), is("/invoke"), is("/invoke-with-response-stream"), is(":rawPredict"), is(":streamRawPredict"):
-		if authorised() {
-			s.messages(w, request)
-		}
+		api = func() { s.messages(w, request) }
 	case is("/responses"):
-		if authorised() {
-			s.responses(w, r, request)
-		}
+		api = func() { s.responses(w, r, request) }
 	case is(":streamGenerateContent"), is(":generateContent"):
-		if authorised() {
-			s.generateContent(w, request)
-		}
+		api = func() { s.generateContent(w, request) }
 	case is("/wham/accounts/check"):
-		if authorised() {
-			sendJSON(w, `{"accounts": [{"id": %s, "workspace_backend_origin": %s, "account_routing_override": "NO_CONSTRAINT"}]}`,
-				quote(AccountID), quote(cmp.Or(s.options.WorkspaceOrigin, "NO_CONSTRAINT")))
+		api = func() {
+			sendJSON(w, accountsReply, quote(AccountID), quote(cmp.Or(s.options.WorkspaceOrigin, "NO_CONSTRAINT")))
 		}
 	case is("/api/oauth/profile"):
-		if authorised() {
-			sendJSON(w, `{"account": {"uuid": %s, "email": "user@example.com"}, "organization": {"uuid": %[1]s, "organization_type": "claude_max"}}`, quote(AccountID))
-		}
+		api = func() { sendJSON(w, profileReply, quote(AccountID)) }
 	case s.options.Other != nil:
 		s.options.Other.ServeHTTP(w, r)
 	default:
 		sendError(w, http.StatusNotFound, "not_found_error", "the mock has no such path")
 	}
+	if api == nil {
+		return
+	}
+	if slices.Contains(s.options.Keys, request.Key) || s.logins.valid(request.Key) || isSigned(r, request.Body) {
+		api()
+	} else {
+		sendError(w, http.StatusUnauthorized, "authentication_error", "the mock does not know this key")
+	}
 }
+
+const (
+	imageReply    = `{"created": 1, "data": [{"b64_json": %s}], "usage": {"input_tokens": %d, "output_tokens": %d}}`
+	accountsReply = `{"accounts": [{"id": %s, "workspace_backend_origin": %s, "account_routing_override": "NO_CONSTRAINT"}]}`
+	profileReply  = `{"account": {"uuid": %s, "email": "user@example.com"}, "organization": {"uuid": %[1]s, "organization_type": "claude_max"}}`
+)
 
 // readBody returns the decoded body, and leaves the raw one readable.
 func readBody(r *http.Request) ([]byte, error) {
@@ -308,7 +299,7 @@ func readBody(r *http.Request) ([]byte, error) {
 }
 
 func quote(text string) string {
-	data, _ := json.Marshal(text)
+	data, _ := json.Marshal(text) // a string always marshals
 	return string(data)
 }
 
@@ -337,6 +328,6 @@ func sendEvents(w http.ResponseWriter, events []event) {
 	w.Header().Set("Content-Type", "text/event-stream")
 	for _, e := range events {
 		fmt.Fprintf(w, "event: %s\ndata: %s\n\n", e.kind, e.data())
-		_ = http.NewResponseController(w).Flush()
+		_ = http.NewResponseController(w).Flush() // the client may have gone
 	}
 }

@@ -230,6 +230,6 @@ func (s *Server) act(w http.ResponseWriter, r *http.Request) {
 }
 
 func quote[V any](value V) string {
-	text, _ := json.Marshal(value)
+	text, _ := json.Marshal(value) // it is given only times
 	return string(text)
 }

@@ -82,7 +82,7 @@ func (s *Server) AddSkill(name string, files map[string]string) {
 		if header.SetMode(0o644); strings.HasSuffix(path, ".sh") {
 			header.SetMode(0o755)
 		}
-		file, _ := archive.CreateHeader(header)
+		file, _ := archive.CreateHeader(header) // it writes to memory
 		fmt.Fprint(file, text)
 	}
 	archive.Close()
@@ -116,7 +116,7 @@ func (s *Server) addSessionRoutes(routes *http.ServeMux) {
 	})
 	handle("GET /v1/skills/{name}/versions/1/content", func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Type", "application/zip")
-		_, _ = w.Write(s.skills[r.PathValue("name")])
+		_, _ = w.Write(s.skills[r.PathValue("name")]) // the client may have gone
 	})
 	routes.HandleFunc("GET /v1/sessions/{id}/events/stream", s.stream)
 }
@@ -163,10 +163,10 @@ func (s *Server) stream(w http.ResponseWriter, r *http.Request) {
 		}
 		for _, event := range fresh {
 			var head struct{ Type string }
-			_ = json.Unmarshal([]byte(event), &head)
+			_ = json.Unmarshal([]byte(event), &head) // it was made as JSON above
 			fmt.Fprintf(w, "event: %s\ndata: %s\n\n", head.Type, event)
 		}
 		sent += len(fresh)
-		_ = http.NewResponseController(w).Flush()
+		_ = http.NewResponseController(w).Flush() // the loop ends when the client has gone
 	}
 }

@@ -37,11 +37,7 @@ func (b *toolbox) load(ctx context.Context, name string) (content []byte, err er
 	if err != nil {
 		return nil, err
 	}
-	files, err := b.sandbox.Files(false)
-	if err != nil {
-		return nil, err
-	}
-	file, err := files.Open(ctx, full)
+	file, err := b.sandbox.Files(false).Open(ctx, full)
 	if err != nil {
 		return nil, err
 	}
@@ -60,11 +56,7 @@ func (b *toolbox) store(ctx context.Context, name, content string) error {
 	if err != nil {
 		return err
 	}
-	files, err := b.sandbox.Files(false)
-	if err != nil {
-		return err
-	}
-	return files.Write(ctx, full, strings.NewReader(content))
+	return b.sandbox.Files(false).Write(ctx, full, strings.NewReader(content))
 }
 
 func (b *toolbox) read(ctx context.Context, in input) (blocks, error) {
@@ -167,11 +159,7 @@ func (b *toolbox) glob(ctx context.Context, in input) (blocks, error) {
 	if strings.Contains(pattern, "**") {
 		job.Depth = deepestGlob
 	}
-	files, err := b.sandbox.Files(false)
-	if err != nil {
-		return nil, err
-	}
-	entries, err := files.Do(ctx, job)
+	entries, err := b.sandbox.Files(false).Do(ctx, job)
 	if err != nil {
 		return nil, err
 	}

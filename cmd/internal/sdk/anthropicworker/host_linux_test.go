@@ -26,10 +26,10 @@ type folderSandbox struct {
 	park, release func()
 }
 
-func (s *folderSandbox) Files(bool) (*sdk.Files, error) { return s.files, nil }
-func (s *folderSandbox) Done() <-chan struct{}          { return s.done }
-func (s *folderSandbox) Park()                          { s.park() }
-func (s *folderSandbox) Release()                       { s.release() }
+func (s *folderSandbox) Files(bool) *sdk.Files { return s.files }
+func (s *folderSandbox) Done() <-chan struct{} { return s.done }
+func (s *folderSandbox) Park()                 { s.park() }
+func (s *folderSandbox) Release()              { s.release() }
 
 type command struct {
 	io.Reader
@@ -85,7 +85,7 @@ func (m *machine) noted(text string) int {
 func (m *machine) open(_ context.Context, session string) (Sandbox, error) {
 	ours, theirs := net.Pipe()
 	go func() { _ = guest.ServeFiles(theirs) }()
-	files, err := sdk.NewFiles(ours)
+	files := sdk.NewFiles(func() (io.ReadWriteCloser, error) { return ours, nil })
 	s := &folderSandbox{files: files, done: make(chan struct{})}
 	s.park = func() {
 		ours.Close()
@@ -94,7 +94,7 @@ func (m *machine) open(_ context.Context, session string) (Sandbox, error) {
 	}
 	s.release = func() { m.note("released %s", session) }
 	m.note("opened %s", session)
-	return s, err
+	return s, nil
 }
 
 func newQueue(t *testing.T) *mockqueue.Server {

@@ -75,6 +75,7 @@ func (b *toolbox) dropShell() {
 	}
 }
 
+// run copies a command's output to output, whose writes cannot fail.
 func (s *shell) run(ctx context.Context, script, command string, output io.Writer) (status int, err error) {
 	const digits = 3
 	defer context.AfterFunc(ctx, func() { s.conn.Close() })()
@@ -82,7 +83,7 @@ func (s *shell) run(ctx context.Context, script, command string, output io.Write
 	script += fmt.Sprintf("eval '%s' </dev/null; { builtin printf '%%s%%s%%03d' %s %s $? >&$bromure_output; } 2>/dev/null\n",
 		strings.ReplaceAll(command, "'", `'\''`), s.marker[:8], s.marker[8:])
 	// A job that is printing must not keep a long command from being sent.
-	go func() { _, _ = io.WriteString(s.conn, script) }()
+	go func() { _, _ = io.WriteString(s.conn, script) }() // a shell that has ended fails the read
 	for buffer := make([]byte, 32<<10); ; {
 		if before, after, found := bytes.Cut(s.unread, []byte(s.marker)); found && len(after) >= digits {
 			_, _ = output.Write(before)

@@ -27,16 +27,13 @@ type skills struct {
 	mounted, made []string
 }
 
-func (s *skills) offer(ctx context.Context, downloads string) error {
+func (s *skills) offer(ctx context.Context, downloads string) (err error) {
 	source := os.DirFS(downloads + "/skills")
-	names, _ := fs.ReadDir(source, ".")
+	names, _ := fs.ReadDir(source, ".") // a session without skills has no such folder
 	if len(names) == 0 {
 		return nil
 	}
-	root, err := s.sandbox.Files(true)
-	if err != nil {
-		return err
-	}
+	root := s.sandbox.Files(true)
 	if _, err := root.Do(ctx, wire.Job{Op: wire.OpRemove, Path: skillStore}); err != nil {
 		return err
 	}
@@ -68,15 +65,12 @@ func copySkill(ctx context.Context, root *sdk.Files, source fs.FS, skill string)
 	}); err != nil {
 		return err
 	}
-	// Or "git add" would carry the skill into the agent's commits.
+	// This keeps the skill out of the agent's commits.
 	return root.Write(ctx, path.Join(skillStore, skill, ".gitignore"), strings.NewReader("*\n"))
 }
 
 func (s *skills) mount(ctx context.Context, root *sdk.Files, skill string) error {
-	user, err := s.sandbox.Files(false)
-	if err != nil {
-		return err
-	}
+	user := s.sandbox.Files(false)
 	stored, place := path.Join(skillStore, skill), path.Join(s.workdir, "skills", skill)
 	for _, dir := range []string{path.Dir(place), place} {
 		if _, err := user.Do(ctx, wire.Job{Op: wire.OpMakeDir, Path: dir}); err == nil {
@@ -87,7 +81,8 @@ func (s *skills) mount(ctx context.Context, root *sdk.Files, skill string) error
 		s.say("the project has its own skills/%s, so the session's skill of that name is at %s", skill, stored)
 		return nil
 	}
-	if _, err = root.Do(ctx, wire.Job{Op: wire.OpMount, Path: stored, To: place}); err == nil {
+	_, err := root.Do(ctx, wire.Job{Op: wire.OpMount, Path: stored, To: place})
+	if err == nil {
 		s.mounted = append(s.mounted, place)
 	}
 	return err
@@ -99,16 +94,14 @@ func isEmptyFolder(ctx context.Context, files *sdk.Files, dir string) bool {
 }
 
 // withdraw leaves the project as it was, but for what the agent put beside the skills.
+// Its failures leave only empty folders.
 func (s *skills) withdraw() {
 	if len(s.mounted)+len(s.made) == 0 {
 		return
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), 20*time.Second)
 	defer cancel()
-	root, err := s.sandbox.Files(true)
-	if err != nil {
-		return
-	}
+	root := s.sandbox.Files(true)
 	for _, place := range s.mounted {
 		_, _ = root.Do(ctx, wire.Job{Op: wire.OpUnmount, Path: place})
 	}

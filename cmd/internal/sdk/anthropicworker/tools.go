@@ -43,13 +43,13 @@ type toolbox struct {
 type tool struct {
 	name, description string
 	schema            anthropic.BetaToolInputSchemaParam
-	seat              *seat
+	claim             *claim
 	run               func(*toolbox, context.Context, input) (blocks, error)
 }
 
-func toolsOf(seat *seat, env *agenttoolset.AgentToolContext) (tools []anthropic.BetaTool) {
+func toolsOf(claim *claim, env *agenttoolset.AgentToolContext) (tools []anthropic.BetaTool) {
 	add := func(like anthropic.BetaTool, run func(*toolbox, context.Context, input) (blocks, error)) {
-		tools = append(tools, tool{like.Name(), like.Description(), like.InputSchema(), seat, run})
+		tools = append(tools, tool{like.Name(), like.Description(), like.InputSchema(), claim, run})
 	}
 	add(agenttoolset.BetaBashTool(env), (*toolbox).bash)
 	add(agenttoolset.BetaReadTool(env), (*toolbox).read)
@@ -65,7 +65,7 @@ func (t tool) Description() string                             { return t.descri
 func (t tool) InputSchema() anthropic.BetaToolInputSchemaParam { return t.schema }
 
 func (t tool) Execute(ctx context.Context, raw json.RawMessage) (blocks, error) {
-	box, err := t.seat.toolbox(ctx)
+	box, err := t.claim.toolbox(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("the sandbox could not start: %w", err)
 	}
@@ -77,7 +77,7 @@ func (t tool) Execute(ctx context.Context, raw json.RawMessage) (blocks, error) 
 }
 
 func (t tool) Close() error {
-	t.seat.close()
+	t.claim.close()
 	return nil
 }
 

@@ -35,7 +35,7 @@ const parkedHold = 24 * time.Hour
 // A Sandbox is what the worker needs of a sdk.Box.
 type Sandbox interface {
 	Command(dir string, args ...string) (io.ReadWriteCloser, error)
-	Files(root bool) (*sdk.Files, error)
+	Files(root bool) *sdk.Files
 	Done() <-chan struct{}
 	Park()
 	Release()
@@ -110,11 +110,11 @@ func (w *worker) poll(ctx context.Context) error {
 		item := poller.Current()
 		items.Go(func() error {
 			defer func() { <-places }()
-			seat := &seat{worker: w, session: item.Data.ID, halt: halt}
-			if err := w.serve(ctx, item, seat); err != nil {
+			claim := &claim{worker: w, session: item.Data.ID, halt: halt}
+			if err := w.serve(ctx, item, claim); err != nil {
 				w.Say("work item %s failed: %v", item.ID, err)
 			}
-			return seat.verdict()
+			return claim.verdict()
 		})
 	}
 }
@@ -127,7 +127,7 @@ func (w *worker) explain(err error) error {
 	return err
 }
 
-func (w *worker) serve(ctx context.Context, item *anthropic.BetaSelfHostedWork, seat *seat) error {
+func (w *worker) serve(ctx context.Context, item *anthropic.BetaSelfHostedWork, claim *claim) error {
 	if item.Data.Type != "session" {
 		_, err := w.client.Beta.Environments.Work.Stop(ctx, item.ID, anthropic.BetaEnvironmentWorkStopParams{
 			EnvironmentID:                 w.EnvironmentID,
@@ -143,7 +143,7 @@ func (w *worker) serve(ctx context.Context, item *anthropic.BetaSelfHostedWork, 
 	defer os.RemoveAll(downloads)
 	ctx, handBack := context.WithCancel(ctx)
 	defer handBack()
-	seat.downloads, seat.handBack = downloads, handBack
+	claim.downloads, claim.handBack = downloads, handBack
 	return environments.NewEnvironmentWorker(w.client, environments.EnvironmentWorkerOptions{
 		Workdir: downloads, MaxIdle: &w.MaxIdle, Logger: w.log,
 		// The SDK would write memory stores to the host, at paths that the session chooses.
@@ -151,8 +151,8 @@ func (w *worker) serve(ctx context.Context, item *anthropic.BetaSelfHostedWork, 
 		// It calls this, and later closes the tools, while it keeps the lease.
 		ToolsFunc: func(env *agenttoolset.AgentToolContext) []anthropic.BetaTool {
 			// A failure is said, and each call tries again.
-			_, _ = seat.toolbox(ctx)
-			return toolsOf(seat, env)
+			_, _ = claim.toolbox(ctx)
+			return toolsOf(claim, env)
 		},
 	}).HandleItem(ctx, environments.HandleItemOptions{
 		WorkID: item.ID, EnvironmentID: w.EnvironmentID, SessionID: item.Data.ID,

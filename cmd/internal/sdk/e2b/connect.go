@@ -34,8 +34,8 @@ func readCall(w http.ResponseWriter, r *http.Request, contentType string) ([]byt
 	return io.ReadAll(r.Body)
 }
 
-func unary[In, Out any](handle func(*visit, In) (Out, error)) envdHandler {
-	return func(w http.ResponseWriter, r *http.Request, v *visit) error {
+func unary[In, Out any](handle func(*call, In) (Out, error)) envdHandler {
+	return func(w http.ResponseWriter, r *http.Request, c *call) error {
 		body, err := readCall(w, r, unaryType)
 		if err != nil {
 			return err
@@ -44,7 +44,7 @@ func unary[In, Out any](handle func(*visit, In) (Out, error)) envdHandler {
 		if err != nil {
 			return err
 		}
-		out, err := handle(v, in)
+		out, err := handle(c, in)
 		if err == nil {
 			answer(w, http.StatusOK, out)
 		}
@@ -52,8 +52,8 @@ func unary[In, Out any](handle func(*visit, In) (Out, error)) envdHandler {
 	}
 }
 
-func streaming[In any](handle func(*visit, In, *eventStream) error) envdHandler {
-	return func(w http.ResponseWriter, r *http.Request, v *visit) error {
+func streaming[In any](handle func(*call, In, *eventStream) error) envdHandler {
+	return func(w http.ResponseWriter, r *http.Request, c *call) error {
 		body, err := readCall(w, r, streamType)
 		if err != nil {
 			return err
@@ -72,9 +72,9 @@ func streaming[In any](handle func(*visit, In, *eventStream) error) envdHandler 
 		quiet := time.NewTicker(time.Duration(interval) * time.Second)
 		defer quiet.Stop()
 		// A client that has stopped reading must not hold a write up for good.
-		defer context.AfterFunc(v.ctx, func() { _ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(5 * time.Second)) })()
+		defer context.AfterFunc(c.ctx, func() { _ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(5 * time.Second)) })()
 		stream := &eventStream{w: w, keepAlive: quiet.C}
-		stream.end(handle(v, in, stream))
+		stream.end(handle(c, in, stream))
 		return nil
 	}
 }
@@ -105,5 +105,5 @@ func (s *eventStream) end(err error) {
 		f := classify(err)
 		last.Error = &connectError{f.code, f.message}
 	}
-	_ = send(s, lastEnvelope, last)
+	_ = send(s, lastEnvelope, last) // the client may have gone
 }

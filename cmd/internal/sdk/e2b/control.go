@@ -44,19 +44,19 @@ func (s *Server) addControlRoutes() {
 	}
 }
 
-// An order is the body of any call on one sandbox.
-type order struct {
+// A sandboxRequest is the body of any call on one sandbox.
+type sandboxRequest struct {
 	Timeout *float64 `json:"timeout"`
 	Memory  *bool    `json:"memory"`
 }
 
-func withSandbox(s *Server, handle func(http.ResponseWriter, *http.Request, *sandbox, order) error) func(http.ResponseWriter, *http.Request, []byte) error {
+func withSandbox(s *Server, handle func(http.ResponseWriter, *http.Request, *sandbox, sandboxRequest) error) func(http.ResponseWriter, *http.Request, []byte) error {
 	return func(w http.ResponseWriter, r *http.Request, body []byte) error {
 		b := s.find(r.PathValue("id"))
 		if b == nil {
 			return unknownSandbox(r.PathValue("id"))
 		}
-		given, err := decode[order](body)
+		given, err := decode[sandboxRequest](body)
 		if err != nil {
 			return err
 		}
@@ -132,18 +132,18 @@ func (s *Server) create(w http.ResponseWriter, r *http.Request, body []byte) err
 	return nil
 }
 
-func getInfo(w http.ResponseWriter, _ *http.Request, b *sandbox, _ order) error {
+func getInfo(w http.ResponseWriter, _ *http.Request, b *sandbox, _ sandboxRequest) error {
 	answer(w, http.StatusOK, b.describe())
 	return nil
 }
 
-func kill(w http.ResponseWriter, _ *http.Request, b *sandbox, _ order) error {
+func kill(w http.ResponseWriter, _ *http.Request, b *sandbox, _ sandboxRequest) error {
 	b.kill()
 	w.WriteHeader(http.StatusNoContent)
 	return nil
 }
 
-func connect(w http.ResponseWriter, r *http.Request, b *sandbox, given order) error {
+func connect(w http.ResponseWriter, r *http.Request, b *sandbox, given sandboxRequest) error {
 	timeout, err := lifetime(given.Timeout)
 	if err != nil {
 		return err
@@ -157,7 +157,7 @@ func connect(w http.ResponseWriter, r *http.Request, b *sandbox, given order) er
 	return err
 }
 
-func pause(w http.ResponseWriter, _ *http.Request, b *sandbox, given order) error {
+func pause(w http.ResponseWriter, _ *http.Request, b *sandbox, given sandboxRequest) error {
 	err := b.pause(isNotFalse(given.Memory))
 	if err == nil {
 		w.WriteHeader(http.StatusNoContent)
@@ -165,7 +165,7 @@ func pause(w http.ResponseWriter, _ *http.Request, b *sandbox, given order) erro
 	return err
 }
 
-func setTimeout(w http.ResponseWriter, _ *http.Request, b *sandbox, given order) error {
+func setTimeout(w http.ResponseWriter, _ *http.Request, b *sandbox, given sandboxRequest) error {
 	timeout, err := lifetime(given.Timeout)
 	if err == nil {
 		b.setTimeout(timeout, false)

@@ -19,8 +19,8 @@ const (
 	filesystemService = "/filesystem.Filesystem/"
 )
 
-// A visit is one request to a running sandbox.
-type visit struct {
+// A call is one request to a running sandbox.
+type call struct {
 	*machine
 	// ctx ends with the request, at its deadline, or with the VM.
 	ctx context.Context
@@ -32,7 +32,7 @@ type visit struct {
 	home string
 }
 
-type envdHandler func(http.ResponseWriter, *http.Request, *visit) error
+type envdHandler func(http.ResponseWriter, *http.Request, *call) error
 
 func (s *Server) addEnvdRoutes() {
 	const process, filesystem = "POST " + processService, "POST " + filesystemService
@@ -41,26 +41,26 @@ func (s *Server) addEnvdRoutes() {
 		"GET /files":  download,
 		"POST /files": upload,
 
-		process + "Start":      streaming((*visit).start),
-		process + "Connect":    streaming((*visit).reconnect),
-		process + "List":       unary((*visit).listProcesses),
-		process + "Update":     unary((*visit).resize),
-		process + "SendInput":  unary((*visit).sendInput),
-		process + "SendSignal": unary((*visit).sendSignal),
-		process + "CloseStdin": unary((*visit).closeStdin),
+		process + "Start":      streaming((*call).start),
+		process + "Connect":    streaming((*call).reconnect),
+		process + "List":       unary((*call).listProcesses),
+		process + "Update":     unary((*call).resize),
+		process + "SendInput":  unary((*call).sendInput),
+		process + "SendSignal": unary((*call).sendSignal),
+		process + "CloseStdin": unary((*call).closeStdin),
 
-		filesystem + "Stat":             unary((*visit).stat),
-		filesystem + "MakeDir":          unary((*visit).makeDir),
-		filesystem + "Move":             unary((*visit).move),
-		filesystem + "ListDir":          unary((*visit).listDir),
-		filesystem + "Remove":           unary((*visit).remove),
-		filesystem + "WatchDir":         streaming((*visit).watchDir),
-		filesystem + "CreateWatcher":    unary((*visit).createWatcher),
-		filesystem + "GetWatcherEvents": unary((*visit).watcherEvents),
-		filesystem + "RemoveWatcher":    unary((*visit).removeWatcher),
+		filesystem + "Stat":             unary((*call).stat),
+		filesystem + "MakeDir":          unary((*call).makeDir),
+		filesystem + "Move":             unary((*call).move),
+		filesystem + "ListDir":          unary((*call).listDir),
+		filesystem + "Remove":           unary((*call).remove),
+		filesystem + "WatchDir":         streaming((*call).watchDir),
+		filesystem + "CreateWatcher":    unary((*call).createWatcher),
+		filesystem + "GetWatcherEvents": unary((*call).watcherEvents),
+		filesystem + "RemoveWatcher":    unary((*call).removeWatcher),
 	} {
 		s.routes.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
-			if err := s.visit(w, r, handle); err != nil {
+			if err := s.serveCall(w, r, handle); err != nil {
 				refuse(w, r, err)
 			}
 		})
@@ -85,7 +85,7 @@ func (s *Server) authorized(r *http.Request) (*sandbox, error) {
 	return b, nil
 }
 
-func (s *Server) visit(w http.ResponseWriter, r *http.Request, handle envdHandler) error {
+func (s *Server) serveCall(w http.ResponseWriter, r *http.Request, handle envdHandler) error {
 	b, err := s.authorized(r)
 	if err != nil {
 		return err
@@ -102,37 +102,37 @@ func (s *Server) visit(w http.ResponseWriter, r *http.Request, handle envdHandle
 	ctx, cancel := context.WithCancelCause(r.Context())
 	defer cancel(nil)
 	defer context.AfterFunc(m.life, func() { cancel(sdk.ErrStopped) })()
-	v := &visit{machine: m, ctx: ctx, workdir: s.options.Workdir, home: cmp.Or(b.asked.EnvVars["HOME"], s.options.Home)}
+	c := &call{machine: m, ctx: ctx, workdir: s.options.Workdir, home: cmp.Or(b.asked.EnvVars["HOME"], s.options.Home)}
 	if ms, err := strconv.ParseUint(r.Header.Get("Connect-Timeout-Ms"), 10, 40); err == nil && ms > 0 {
 		var stop context.CancelFunc
-		v.deadline = time.Now().Add(time.Duration(ms) * time.Millisecond)
-		v.ctx, stop = context.WithDeadline(ctx, v.deadline)
+		c.deadline = time.Now().Add(time.Duration(ms) * time.Millisecond)
+		c.ctx, stop = context.WithDeadline(ctx, c.deadline)
 		defer stop()
 	}
 	user, _, _ := r.BasicAuth()
 	switch user = cmp.Or(r.URL.Query().Get("username"), user); user {
 	case "", "user", wire.UserName:
 	case "root":
-		v.root, v.home = true, sdk.RootHome
+		c.root, c.home = true, sdk.RootHome
 	default:
 		return failf(invalid, "there is no user %q; use \"user\" or \"root\"", user)
 	}
-	return handle(w, r, v)
+	return handle(w, r, c)
 }
 
-func health(w http.ResponseWriter, _ *http.Request, _ *visit) error {
+func health(w http.ResponseWriter, _ *http.Request, _ *call) error {
 	w.WriteHeader(http.StatusNoContent)
 	return nil
 }
 
 // resolve gives "~" the meaning that it has in a command. On E2B that is the working
 // folder too, but a home in the project would fill the review with tools' own files.
-func (v *visit) resolve(name string) string {
+func (c *call) resolve(name string) string {
 	if name == "~" || strings.HasPrefix(name, "~/") {
-		name = v.home + name[1:]
+		name = c.home + name[1:]
 	}
 	if path.IsAbs(name) {
 		return path.Clean(name)
 	}
-	return path.Join(v.workdir, name)
+	return path.Join(c.workdir, name)
 }

@@ -98,7 +98,7 @@ func refuse(w http.ResponseWriter, r *http.Request, err error) {
 func answer[V any](w http.ResponseWriter, status int, value V) {
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(status)
-	_ = json.NewEncoder(w).Encode(value)
+	_ = json.NewEncoder(w).Encode(value) // the client may have gone
 }
 
 // decode takes an empty body for an empty object.

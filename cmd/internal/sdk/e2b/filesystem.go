@@ -61,48 +61,40 @@ func infoOf(entry wire.Entry) entryInfo {
 	return info
 }
 
-func (v *visit) describe(job wire.Job) (fileReply, error) {
-	files, err := v.Files(v.root)
-	if err != nil {
-		return fileReply{}, err
-	}
-	entry, err := files.Entry(v.ctx, job)
+func (c *call) describe(job wire.Job) (fileReply, error) {
+	entry, err := c.Files(c.root).Entry(c.ctx, job)
 	return fileReply{Entry: new(infoOf(entry))}, err
 }
 
-func (v *visit) do(job wire.Job) (reply fileReply, err error) {
-	files, err := v.Files(v.root)
-	if err != nil {
-		return reply, err
-	}
-	entries, err := files.Do(v.ctx, job)
+func (c *call) do(job wire.Job) (reply fileReply, err error) {
+	entries, err := c.Files(c.root).Do(c.ctx, job)
 	for _, entry := range entries {
 		reply.Entries = append(reply.Entries, infoOf(entry))
 	}
 	return reply, err
 }
 
-func (v *visit) stat(asked fileRequest) (fileReply, error) {
-	return v.describe(wire.Job{Op: wire.OpStat, Path: v.resolve(asked.Path)})
+func (c *call) stat(asked fileRequest) (fileReply, error) {
+	return c.describe(wire.Job{Op: wire.OpStat, Path: c.resolve(asked.Path)})
 }
 
-func (v *visit) makeDir(asked fileRequest) (fileReply, error) {
-	return v.describe(wire.Job{Op: wire.OpMakeDir, Path: v.resolve(asked.Path)})
+func (c *call) makeDir(asked fileRequest) (fileReply, error) {
+	return c.describe(wire.Job{Op: wire.OpMakeDir, Path: c.resolve(asked.Path)})
 }
 
-func (v *visit) move(asked fileRequest) (fileReply, error) {
-	return v.describe(wire.Job{Op: wire.OpMove, Path: v.resolve(asked.Source), To: v.resolve(asked.Destination)})
+func (c *call) move(asked fileRequest) (fileReply, error) {
+	return c.describe(wire.Job{Op: wire.OpMove, Path: c.resolve(asked.Source), To: c.resolve(asked.Destination)})
 }
 
-func (v *visit) listDir(asked fileRequest) (fileReply, error) {
-	return v.do(wire.Job{Op: wire.OpList, Path: v.resolve(asked.Path), Depth: asked.Depth})
+func (c *call) listDir(asked fileRequest) (fileReply, error) {
+	return c.do(wire.Job{Op: wire.OpList, Path: c.resolve(asked.Path), Depth: asked.Depth})
 }
 
-func (v *visit) remove(asked fileRequest) (fileReply, error) {
+func (c *call) remove(asked fileRequest) (fileReply, error) {
 	if asked.Path == "" {
 		return fileReply{}, failf(invalid, "there is no path to remove")
 	}
-	return v.do(wire.Job{Op: wire.OpRemove, Path: v.resolve(asked.Path)})
+	return c.do(wire.Job{Op: wire.OpRemove, Path: c.resolve(asked.Path)})
 }
 
 type fileEvent struct {
@@ -120,16 +112,12 @@ func eventOf(change wire.Change) fileEvent {
 	return fileEvent{change.Name, "EVENT_TYPE_" + kind}
 }
 
-func (v *visit) watch(ctx context.Context, asked fileRequest) (<-chan wire.Change, error) {
-	files, err := v.Files(v.root)
-	if err != nil {
-		return nil, err
-	}
-	return files.Watch(ctx, v.resolve(asked.Path), asked.Recursive)
+func (c *call) watch(ctx context.Context, asked fileRequest) (<-chan wire.Change, error) {
+	return c.Files(c.root).Watch(ctx, c.resolve(asked.Path), asked.Recursive)
 }
 
-func (v *visit) watchDir(asked fileRequest, stream *eventStream) error {
-	changes, err := v.watch(v.ctx, asked)
+func (c *call) watchDir(asked fileRequest, stream *eventStream) error {
+	changes, err := c.watch(c.ctx, asked)
 	if err != nil {
 		return err
 	}
@@ -146,8 +134,8 @@ func (v *visit) watchDir(asked fileRequest, stream *eventStream) error {
 		case <-stream.keepAlive:
 			next = message{KeepAlive: &empty{}}
 		case change, open := <-changes:
-			if v.ctx.Err() != nil {
-				return context.Cause(v.ctx)
+			if c.ctx.Err() != nil {
+				return context.Cause(c.ctx)
 			}
 			if !open {
 				return sdk.ErrStopped
@@ -165,12 +153,12 @@ type watcher struct {
 	events []fileEvent
 }
 
-func (v *visit) createWatcher(asked fileRequest) (fileReply, error) {
-	ctx, stop := context.WithCancel(v.life)
-	changes, err := v.watch(ctx, asked)
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	if err == nil && len(v.watchers) >= maxWatchers {
+func (c *call) createWatcher(asked fileRequest) (fileReply, error) {
+	ctx, stop := context.WithCancel(c.life)
+	changes, err := c.watch(ctx, asked)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if err == nil && len(c.watchers) >= maxWatchers {
 		err = failf(tooMany, "the sandbox has %d watchers; stop one", maxWatchers)
 	}
 	if err != nil {
@@ -178,7 +166,7 @@ func (v *visit) createWatcher(asked fileRequest) (fileReply, error) {
 		return fileReply{}, err
 	}
 	id, w := randomHex(8), &watcher{stop: stop}
-	v.watchers[id] = w
+	c.watchers[id] = w
 	go func() {
 		for change := range changes {
 			w.mu.Lock()
@@ -189,17 +177,17 @@ func (v *visit) createWatcher(asked fileRequest) (fileReply, error) {
 	return fileReply{WatcherID: id}, nil
 }
 
-func (v *visit) watcher(id string) (*watcher, error) {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	if w := v.watchers[id]; w != nil {
+func (c *call) watcher(id string) (*watcher, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if w := c.watchers[id]; w != nil {
 		return w, nil
 	}
 	return nil, failf(notFound, "there is no watcher %q", id)
 }
 
-func (v *visit) watcherEvents(asked fileRequest) (reply fileReply, err error) {
-	w, err := v.watcher(asked.WatcherID)
+func (c *call) watcherEvents(asked fileRequest) (reply fileReply, err error) {
+	w, err := c.watcher(asked.WatcherID)
 	if err == nil {
 		w.mu.Lock()
 		defer w.mu.Unlock()
@@ -208,13 +196,13 @@ func (v *visit) watcherEvents(asked fileRequest) (reply fileReply, err error) {
 	return reply, err
 }
 
-func (v *visit) removeWatcher(asked fileRequest) (fileReply, error) {
-	w, err := v.watcher(asked.WatcherID)
+func (c *call) removeWatcher(asked fileRequest) (fileReply, error) {
+	w, err := c.watcher(asked.WatcherID)
 	if err == nil {
 		w.stop()
-		v.mu.Lock()
-		defer v.mu.Unlock()
-		delete(v.watchers, asked.WatcherID)
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		delete(c.watchers, asked.WatcherID)
 	}
 	return fileReply{}, err
 }

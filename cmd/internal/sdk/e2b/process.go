@@ -104,7 +104,7 @@ type listener struct {
 	left   chan struct{}
 }
 
-func (v *visit) start(asked startRequest, stream *eventStream) error {
+func (c *call) start(asked startRequest, stream *eventStream) error {
 	env, err := variables(asked.Process.Envs)
 	if err != nil {
 		return err
@@ -112,11 +112,11 @@ func (v *visit) start(asked startRequest, stream *eventStream) error {
 	if asked.Process.Cmd == "" {
 		return failf(invalid, "there is no command to run")
 	}
-	exec := wire.Exec{Args: append([]string{asked.Process.Cmd}, asked.Process.Args...), Env: env, Dir: v.resolve(asked.Process.Cwd), Root: v.root}
+	exec := wire.Exec{Args: append([]string{asked.Process.Cmd}, asked.Process.Args...), Env: env, Dir: c.resolve(asked.Process.Cwd), Root: c.root}
 	if asked.PTY != nil {
 		exec.Terminal = new(asked.PTY.size())
 	}
-	started, err := v.Exec(exec)
+	started, err := c.Exec(exec)
 	if errors.Is(err, launcher.ErrNoFolder) {
 		return failf(invalid, "cwd %q does not exist", exec.Dir)
 	}
@@ -127,14 +127,14 @@ func (v *visit) start(asked startRequest, stream *eventStream) error {
 	if !p.Terminal && !isNotFalse(asked.Stdin) {
 		p.inputClosed = p.CloseInput() == nil
 	}
-	m, first := v.machine, p.listen()
+	m, first := c.machine, p.listen()
 	m.mu.Lock()
 	m.processes[p.PID] = p
 	m.mu.Unlock()
 	go func() {
 		// The first call's deadline is the command's, whether or not its client stays.
-		if !v.deadline.IsZero() {
-			defer time.AfterFunc(time.Until(v.deadline), func() { _ = p.signal(wire.SignalKill) }).Stop()
+		if !c.deadline.IsZero() {
+			defer time.AfterFunc(time.Until(c.deadline), func() { _ = p.signal(wire.SignalKill) }).Stop() // it may have just ended
 		}
 		p.broadcast(func() {
 			m.mu.Lock()
@@ -142,7 +142,7 @@ func (v *visit) start(asked startRequest, stream *eventStream) error {
 			delete(m.processes, p.PID)
 		})
 	}()
-	return p.follow(v.ctx, first, stream)
+	return p.follow(c.ctx, first, stream)
 }
 
 func (p *process) listen() *listener {
@@ -243,16 +243,18 @@ func (p *process) signal(number int) error {
 }
 
 // running needs the machine's lock.
-func (v *visit) running() []*process {
-	return slices.SortedFunc(maps.Values(v.processes), func(a, b *process) int { return a.PID - b.PID })
+func (c *call) running() []*process {
+	return slices.SortedFunc(maps.Values(c.processes), func(a, b *process) int { return a.PID - b.PID })
 }
 
 // choose calls with, which may be nil, while the process cannot yet have told of its end.
-func (v *visit) choose(asked processRequest, with func(*process)) (*process, error) {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	for _, p := range v.running() {
-		if tag := asked.Process.Tag; tag == "" && p.PID == asked.Process.PID || tag != "" && tag == p.info.Tag {
+func (c *call) choose(asked processRequest, with func(*process)) (*process, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, p := range c.running() {
+		tag := asked.Process.Tag
+		byPID, byTag := tag == "" && p.PID == asked.Process.PID, tag != "" && tag == p.info.Tag
+		if byPID || byTag {
 			if with != nil {
 				with(p)
 			}
@@ -262,50 +264,50 @@ func (v *visit) choose(asked processRequest, with func(*process)) (*process, err
 	return nil, failf(notFound, "no such process is running")
 }
 
-func (v *visit) reconnect(asked processRequest, stream *eventStream) error {
+func (c *call) reconnect(asked processRequest, stream *eventStream) error {
 	var l *listener
-	p, err := v.choose(asked, func(p *process) { l = p.listen() })
+	p, err := c.choose(asked, func(p *process) { l = p.listen() })
 	if err != nil {
 		return err
 	}
-	return p.follow(v.ctx, l, stream)
+	return p.follow(c.ctx, l, stream)
 }
 
 type processList struct {
 	Processes []processInfo `json:"processes,omitempty"`
 }
 
-func (v *visit) listProcesses(empty) (list processList, _ error) {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	for _, p := range v.running() {
+func (c *call) listProcesses(empty) (list processList, _ error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, p := range c.running() {
 		list.Processes = append(list.Processes, p.info)
 	}
 	return list, nil
 }
 
-func (v *visit) resize(asked processRequest) (empty, error) {
-	p, err := v.choose(asked, nil)
+func (c *call) resize(asked processRequest) (empty, error) {
+	p, err := c.choose(asked, nil)
 	if err != nil || asked.PTY == nil {
 		return empty{}, err
 	}
 	return empty{}, p.Resize(asked.PTY.size())
 }
 
-func (v *visit) sendSignal(asked processRequest) (empty, error) {
+func (c *call) sendSignal(asked processRequest) (empty, error) {
 	number := map[string]int{"SIGNAL_SIGTERM": wire.SignalTerminate, "SIGNAL_SIGKILL": wire.SignalKill}[asked.Signal]
 	if number == 0 {
 		return empty{}, failf(invalid, "the signal must be SIGNAL_SIGTERM or SIGNAL_SIGKILL")
 	}
-	p, err := v.choose(asked, nil)
+	p, err := c.choose(asked, nil)
 	if err != nil {
 		return empty{}, err
 	}
 	return empty{}, p.signal(number)
 }
 
-func (v *visit) sendInput(asked processRequest) (empty, error) {
-	p, err := v.choose(asked, nil)
+func (c *call) sendInput(asked processRequest) (empty, error) {
+	p, err := c.choose(asked, nil)
 	if err != nil {
 		return empty{}, err
 	}
@@ -318,8 +320,8 @@ func (v *visit) sendInput(asked processRequest) (empty, error) {
 	return empty{}, err
 }
 
-func (v *visit) closeStdin(asked processRequest) (empty, error) {
-	p, err := v.choose(asked, nil)
+func (c *call) closeStdin(asked processRequest) (empty, error) {
+	p, err := c.choose(asked, nil)
 	if err != nil {
 		return empty{}, err
 	}

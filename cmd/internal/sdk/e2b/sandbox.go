@@ -230,10 +230,7 @@ func (m *machine) park() {
 func (m *machine) everyProcess(op wire.Op) error {
 	ctx, cancel := context.WithTimeout(m.life, freezePatience)
 	defer cancel()
-	files, err := m.Files(true)
-	if err == nil {
-		_, err = files.Do(ctx, wire.Job{Op: op})
-	}
+	_, err := m.Files(true).Do(ctx, wire.Job{Op: op})
 	return err
 }
 

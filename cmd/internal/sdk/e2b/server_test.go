@@ -84,8 +84,8 @@ func TestRefusalsComeInTheProtocolsOwnForm(t *testing.T) {
 func TestAnUploadThatIsCutShortWritesNothing(t *testing.T) {
 	r := httptest.NewRequest(http.MethodPost, "/files", strings.NewReader("--x\r\nContent-Disposition: form-data; name=file; filename=a\r\n\r\nhalf"))
 	r.Header.Set("Content-Type", "multipart/form-data; boundary=x")
-	// The visit has no VM, so a write would panic.
-	if err := upload(httptest.NewRecorder(), r, &visit{}); err == nil || classify(err).kind != invalid {
+	// The call has no VM, so a write would panic.
+	if err := upload(httptest.NewRecorder(), r, &call{}); err == nil || classify(err).kind != invalid {
 		t.Errorf("the upload gave %v", err)
 	}
 }

@@ -12,12 +12,8 @@ import (
 	"strings"
 )
 
-func download(w http.ResponseWriter, r *http.Request, v *visit) error {
-	files, err := v.Files(v.root)
-	if err != nil {
-		return err
-	}
-	content, err := files.Open(v.ctx, v.resolve(r.URL.Query().Get("path")))
+func download(w http.ResponseWriter, r *http.Request, c *call) error {
+	content, err := c.Files(c.root).Open(c.ctx, c.resolve(r.URL.Query().Get("path")))
 	if err != nil {
 		return err
 	}
@@ -36,7 +32,7 @@ type writtenFile struct {
 	Path string `json:"path"`
 }
 
-func upload(w http.ResponseWriter, r *http.Request, v *visit) error {
+func upload(w http.ResponseWriter, r *http.Request, c *call) error {
 	if err := limitBody(w, r, maxUpload); err != nil {
 		return err
 	}
@@ -52,9 +48,9 @@ func upload(w http.ResponseWriter, r *http.Request, v *visit) error {
 		if name = cmp.Or(r.URL.Query().Get("path"), name); name == "" {
 			return failf(invalid, "the file has no path")
 		}
-		name = v.resolve(name)
+		name = c.resolve(name)
 		written = append(written, writtenFile{path.Base(name), "file", name})
-		return v.writeWhole(name, content)
+		return c.writeWhole(name, content)
 	}
 	var err error
 	if strings.HasPrefix(r.Header.Get("Content-Type"), "multipart/") {
@@ -76,7 +72,7 @@ func eachPart(r *http.Request, write func(name string, content io.Reader) error)
 			continue
 		}
 		// FileName would drop the folders.
-		_, disposition, _ := mime.ParseMediaType(part.Header.Get("Content-Disposition"))
+		_, disposition, _ := mime.ParseMediaType(part.Header.Get("Content-Disposition")) // a malformed one names no file
 		if err := write(disposition["filename"], part); err != nil {
 			return err
 		}
@@ -96,20 +92,16 @@ func brokenUpload(err error) error {
 
 // writeWhole takes all of the content first, so that an upload which is refused
 // or cut short leaves the file as it was.
-func (v *visit) writeWhole(name string, content io.Reader) error {
+func (c *call) writeWhole(name string, content io.Reader) error {
 	spool, err := os.CreateTemp("", "bromure-upload-")
 	if err != nil {
 		return err
 	}
 	defer spool.Close()
-	_ = os.Remove(spool.Name())
+	_ = os.Remove(spool.Name()) // at worst a temporary file stays
 	size, err := io.Copy(spool, content)
 	if err != nil {
 		return brokenUpload(err)
 	}
-	files, err := v.Files(v.root)
-	if err != nil {
-		return err
-	}
-	return files.Write(v.ctx, name, io.NewSectionReader(spool, 0, size))
+	return c.Files(c.root).Write(c.ctx, name, io.NewSectionReader(spool, 0, size))
 }

@@ -16,6 +16,8 @@ import (
 	"syscall"
 	"time"
 
+	"bromure/launcher/bounded"
+
 	"bromure/cmd/internal/sdk"
 	"bromure/guest/wire"
 	"bromure/launcher"
@@ -29,10 +31,7 @@ type dialer func(ctx context.Context) (net.Conn, error)
 // startExecutor runs codex's executor in the VM, and calls ended when that stops.
 // One serves every connection, so that a harness can resume its session.
 func startExecutor(ctx context.Context, box *sdk.Box, workspace string, ended func(error)) (dialer, error) {
-	files, err := box.Files(false)
-	if err != nil {
-		return nil, err
-	}
+	files := box.Files(false)
 	if _, err := files.Do(ctx, wire.Job{Op: wire.OpMakeDir, Path: guestCodexHome}); err != nil && !errors.Is(err, &sdk.FileError{Fault: wire.FaultExists}) {
 		return nil, err
 	}
@@ -65,14 +64,10 @@ func startExecutor(ctx context.Context, box *sdk.Box, workspace string, ended fu
 		return nil, fmt.Errorf("codex's executor printed %.100q in place of its address; set agents.codex.version in the config to another version", line)
 	}
 	go func() {
-		_, _ = io.Copy(io.Discard, output)
+		_, _ = io.Copy(io.Discard, output) // only the output's end matters
 		ended(failure())
 	}()
 	return func(ctx context.Context) (net.Conn, error) {
-		files, err := box.Files(false)
-		if err != nil {
-			return nil, err
-		}
 		stream, err := files.Dial(ctx, address.Port())
 		if err != nil {
 			return nil, err
@@ -95,7 +90,7 @@ func (o Options) forward(ctx context.Context, gateURL string) error {
 	})
 	direct := strings.Trim("127.0.0.1,"+os.Getenv("no_proxy")+","+os.Getenv("NO_PROXY"), ",")
 	cmd.Env = append(cmd.Env, "CODEX_HOME="+home, "CODEX_API_KEY="+o.Key, "NO_PROXY="+direct, "no_proxy="+direct)
-	complaint := &lastLines{}
+	complaint := &bounded.Tail{Limit: 2 << 10}
 	cmd.Dir, cmd.Stderr, cmd.WaitDelay = home, complaint, 5*time.Second
 	// Its own group keeps Ctrl-C for us, and covers the program behind npm's launcher.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
@@ -105,7 +100,7 @@ func (o Options) forward(ctx context.Context, gateURL string) error {
 		return err
 	}
 	err := cmd.Run()
-	if said := lastLine(string(complaint.text)); said != "" || err == nil {
+	if said := lastLine(complaint.String()); said != "" || err == nil {
 		err = errors.New(strings.ReplaceAll(said, o.Key, "[the key]") + "; check the environment key, the remote URL and the environment id")
 	}
 	return err

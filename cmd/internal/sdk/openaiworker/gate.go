@@ -44,12 +44,14 @@ func openGate(dial dialer) (*gate, error) {
 	}
 	server := &http.Server{ErrorLog: quiet, ReadHeaderTimeout: 30 * time.Second}
 	server.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if subtle.ConstantTimeCompare([]byte(r.URL.Path), []byte(secret)) != 1 || r.Header.Get("Origin") != "" || !sameUser(r.RemoteAddr, listener.Addr().String()) {
+		hasSecret := subtle.ConstantTimeCompare([]byte(r.URL.Path), []byte(secret)) == 1
+		fromWebPage := r.Header.Get("Origin") != ""
+		if !hasSecret || fromWebPage || !sameUser(r.RemoteAddr, listener.Addr().String()) {
 			http.Error(w, "this port is for bromure's own use", http.StatusForbidden)
 			return
 		}
 		proxy.ServeHTTP(w, r)
 	})
-	go func() { _ = server.Serve(listener) }()
+	go func() { _ = server.Serve(listener) }() // it fails only when closed
 	return &gate{server, "ws://" + listener.Addr().String() + secret}, nil
 }

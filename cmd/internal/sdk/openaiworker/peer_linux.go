@@ -12,7 +12,7 @@ import (
 // sameUser reports whether the connection from peer is this user's. Any user
 // can read the gate's secret in the forwarder's arguments.
 func sameUser(peer, ours string) bool {
-	table, _ := os.ReadFile("/proc/net/tcp")
+	table, _ := os.ReadFile("/proc/net/tcp") // without it nobody is let in
 	const local, remote, state, uid, established = 1, 2, 3, 7, "01"
 	from, to := inTable(peer), inTable(ours)
 	for line := range strings.Lines(string(table)) {

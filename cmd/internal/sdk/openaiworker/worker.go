@@ -10,7 +10,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"bromure/cmd/internal/sdk"
@@ -87,14 +86,4 @@ func (o Options) attach(ctx context.Context, box *sdk.Box, name string) error {
 		return fmt.Errorf("codex stopped forwarding: %w", err)
 	}
 	return context.Cause(ctx)
-}
-
-// lastLines keeps the end of what a program prints, where it says why it failed.
-type lastLines struct{ text []byte }
-
-func (l *lastLines) Write(p []byte) (int, error) {
-	const limit = 2 << 10
-	l.text = append(l.text, p...)
-	l.text = slices.Clone(l.text[max(0, len(l.text)-limit):])
-	return len(p), nil
 }

@@ -140,7 +140,7 @@ func (w *Writer) giveUp() {
 		w.inText, w.tail = true, w.held[len(w.held)-len(pasteEnd)+1:]
 	}
 	if len(w.held) > 0 {
-		_, _ = w.to.Write(w.held)
+		_, _ = w.to.Write(w.held) // the next write reports a failure
 	}
 	w.held = nil
 }

@@ -133,6 +133,6 @@ func (d *Display) draw(message string) {
 		writeLines(&out, slow)
 	}
 	if out.Len() > 0 {
-		_, _ = io.WriteString(d.w, out.String())
+		_, _ = io.WriteString(d.w, out.String()) // progress is not worth a failure
 	}
 }

@@ -148,7 +148,7 @@ func (b *Bridge) run(server Server, conn io.ReadWriteCloser, note func(netlog.Ho
 	}()
 	err = cmd.Wait()
 	stopped := ctx.Err() != nil
-	_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL)
+	_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) // the group may be empty by now
 	conn.Close()
 	<-forwarded
 	note(netlog.Host{Verdict: netlog.Allowed, Reason: reason, Received: output.bytes.Load()})
@@ -173,9 +173,9 @@ func forward(server io.Writer, guest io.Reader, seen func(tool string, size int)
 			if json.Unmarshal(message["params"], &params) != nil || json.Unmarshal(params["name"], &tool) != nil || strings.TrimSpace(tool) == "" {
 				continue
 			}
-			message["params"], _ = json.Marshal(params)
+			message["params"], _ = json.Marshal(params) // it was just decoded
 		}
-		line, _ := json.Marshal(message)
+		line, _ := json.Marshal(message) // likewise
 		seen(tool, len(line))
 		if _, err := server.Write(append(line, '\n')); err != nil {
 			return

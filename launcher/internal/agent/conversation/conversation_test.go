@@ -53,13 +53,13 @@ func newStore(t testing.TB) (store *Store, host string) {
 	}}, host
 }
 
-// visit stands a folder in for a guest's home, and runs the real commands in it.
-func visit(t *testing.T, store *Store, sandbox string) (v *Visit, tool string) {
+// begin stands a folder in for a guest's home, and runs the real commands in it.
+func begin(t *testing.T, store *Store, sandbox string) (v *Session, tool string) {
 	if runtime.GOOS != "linux" {
 		t.Skip("the guest's commands need GNU's tar and cp")
 	}
 	home := t.TempDir()
-	v, memory := store.Visit(sandbox, time.Now().Add(-time.Minute), func(ctx context.Context, args []string, stdin io.Reader, stdout io.Writer) error {
+	v, memory := store.Begin(sandbox, time.Now().Add(-time.Minute), func(ctx context.Context, args []string, stdin io.Reader, stdout io.Writer) error {
 		cmd := exec.CommandContext(ctx, args[0], args[1:]...)
 		cmd.Dir, cmd.Stdin, cmd.Stdout = home, stdin, stdout
 		return cmd.Run()
@@ -83,7 +83,7 @@ func TestAConversationBegunOnTheHostGoesOnAndIsNotWrittenBack(t *testing.T) {
 	chat := "/chats/" + uuid(1) + ".jsonl"
 	write(t, host+chat, "here\none\n", 30*time.Second)
 	write(t, host+"/chats/"+uuid(1)+"/parts/a", "part", time.Hour)
-	v, tool := visit(t, store, "first")
+	v, tool := begin(t, store, "first")
 	must(t, v.Provide(t.Context(), theLatest, NewSandbox))
 	must(t, v.Keep(t.Context(), false))
 	if store.Sandbox(theLatest) != "" || read(tool+"/chats/"+uuid(1)+"/parts/a") != "part" {
@@ -94,7 +94,7 @@ func TestAConversationBegunOnTheHostGoesOnAndIsNotWrittenBack(t *testing.T) {
 	must(t, v.Provide(t.Context(), theLatest, NewSandbox))
 	must(t, v.Keep(t.Context(), true))
 
-	v, tool = visit(t, store, "second")
+	v, tool = begin(t, store, "second")
 	must(t, v.Provide(t.Context(), theLatest, NewSandbox))
 	if read(tool+chat) != "here\none\ntwo\n" || read(host+chat) != "here\none\n" || read(tool+"/settings.json") != "" || store.Sandbox(theLatest) != "first" {
 		t.Errorf("the guest has %q and the host %q, from sandbox %q", read(tool+chat), read(host+chat), store.Sandbox(theLatest))
@@ -123,8 +123,8 @@ func TestAResumedSandboxKeepsToItsOwnConversation(t *testing.T) {
 	} {
 		store, host := newStore(t)
 		write(t, host+"/chats/"+uuid(0)+".jsonl", "here older", time.Hour)
-		a, toolA := visit(t, store, "a")
-		b, toolB := visit(t, store, "b")
+		a, toolA := begin(t, store, "a")
+		b, toolB := begin(t, store, "b")
 		write(t, toolA+"/chats/"+uuid(1)+".jsonl", "here mine", 20*time.Second)
 		write(t, toolB+"/chats/"+uuid(2)+".jsonl", "here theirs", 10*time.Second)
 		must(t, a.Keep(t.Context(), true))
@@ -152,7 +152,7 @@ func TestTranscriptsEnterOnlyWhenAskedForAndWithoutSecrets(t *testing.T) {
 	store.Secrets.Add(`invented"key-1`)
 	write(t, host+"/chats/"+uuid(0)+".jsonl", `here "is invented\"key-1"`, time.Hour)
 	write(t, host+"/memory/a.md", `invented"key-1`, time.Hour)
-	v, tool := visit(t, store, "s")
+	v, tool := begin(t, store, "s")
 	must(t, v.Provide(t.Context(), agent.Selection{}, NewSandbox))
 	if got := chats(t, tool); got != nil || read(tool+"/memory/a.md") != "withheld-by-bromure" {
 		t.Errorf("a new conversation got %q and the memory %q", got, read(tool+"/memory/a.md"))
@@ -205,8 +205,8 @@ func TestParallelRunsKeepEachOthersMemory(t *testing.T) {
 	store, host := newStore(t)
 	write(t, host+"/memory/host.md", "the host's", time.Hour)
 	write(t, store.kept(".tool/memory/stale.md"), "stale", time.Hour)
-	a, toolA := visit(t, store, "a")
-	b, toolB := visit(t, store, "b")
+	a, toolA := begin(t, store, "a")
+	b, toolB := begin(t, store, "b")
 	write(t, toolA+"/memory/host.md", "edited", 0)
 	write(t, toolB+"/memory/b.md", "new", 0)
 	write(t, toolB+"/memory/huge.md", strings.Repeat("x", MaxMemoryFile+1), 0)
@@ -220,16 +220,16 @@ func TestParallelRunsKeepEachOthersMemory(t *testing.T) {
 
 func TestADatabaseIsReplacedWhole(t *testing.T) {
 	store, _ := newStore(t)
-	v, tool := visit(t, store, "first")
+	v, tool := begin(t, store, "first")
 	write(t, tool+"/db", "one", 0)
 	write(t, tool+"/db-wal", "log", 0)
 	must(t, v.Keep(t.Context(), true))
-	v, tool = visit(t, store, "second")
+	v, tool = begin(t, store, "second")
 	write(t, tool+"/db", read(tool+"/db")+read(tool+"/db-wal"), 0)
 	must(t, os.Remove(tool+"/db-wal"))
 	must(t, v.sendDatabase(t.Context()))
 	must(t, v.Keep(t.Context(), true))
-	if _, tool = visit(t, store, "third"); read(tool+"/db") != "onelog" || read(tool+"/db-wal") != "" || store.Sandbox(theLatest) != "second" {
+	if _, tool = begin(t, store, "third"); read(tool+"/db") != "onelog" || read(tool+"/db-wal") != "" || store.Sandbox(theLatest) != "second" {
 		t.Errorf("the database is %q and %q", read(tool+"/db"), read(tool+"/db-wal"))
 	}
 }
@@ -296,7 +296,7 @@ func BenchmarkHistory(b *testing.B) {
 	}
 	b.Run("new", func(b *testing.B) {
 		for b.Loop() {
-			store.Visit("s", time.Now(), nil)
+			store.Begin("s", time.Now(), nil)
 		}
 	})
 	b.Run("continued", func(b *testing.B) {

@@ -38,11 +38,14 @@ func (s *Store) eachFile(archive io.Reader, visit func(Folder, *tar.Header, io.R
 		}
 		name := header.Name
 		i := slices.IndexFunc(s.Folders, func(folder Folder) bool { return slices.Contains(kinds, folder.Kind) && folder.holds(name) })
-		if i < 0 || header.Typeflag != tar.TypeReg || !fs.ValidPath(name) || !utf8.ValidString(name) || len(name) > 768 {
+		isPlainFile := header.Typeflag == tar.TypeReg
+		isPlainName := fs.ValidPath(name) && utf8.ValidString(name) && len(name) <= 768
+		if i < 0 || !isPlainFile || !isPlainName {
 			continue
 		}
-		// A sparse entry is larger than the bytes that carry it.
-		if taken, room = taken+1, room-header.Size; taken > MaxFiles || room < 0 {
+		// A sparse entry is larger than its bytes in the archive.
+		taken, room = taken+1, room-header.Size
+		if taken > MaxFiles || room < 0 {
 			return errTooMuch
 		}
 		if now := time.Now(); header.ModTime.After(now) {
@@ -81,7 +84,7 @@ func (s *Store) put(name string, content io.Reader, modified time.Time) error {
 	if err != nil {
 		return err
 	}
-	defer func() { _ = draft.Cleanup() }()
+	defer func() { _ = draft.Cleanup() }() // at worst a temporary file stays
 	if _, err := io.Copy(draft, content); err != nil {
 		return err
 	}
@@ -92,7 +95,7 @@ func (s *Store) put(name string, content io.Reader, modified time.Time) error {
 }
 
 func (s *Store) credit(id, sandbox string) error {
-	if last, _ := os.ReadFile(s.sandboxFile(id)); string(last) == sandbox {
+	if last, _ := os.ReadFile(s.sandboxFile(id)); string(last) == sandbox { // one that cannot be read is written again
 		return nil
 	}
 	return s.put(s.sandboxFile(id), bytes.NewReader([]byte(sandbox)), time.Now())
@@ -152,7 +155,8 @@ func (s *Store) trim(room int64, count int) error {
 	}
 	slices.SortFunc(files, func(a, b file) int { return rank(b).Compare(rank(a)) })
 	for i, f := range files {
-		if room -= f.size; room >= 0 && i < count {
+		room -= f.size
+		if room >= 0 && i < count {
 			continue
 		}
 		err = errors.Join(err, os.Remove(f.source))
@@ -161,11 +165,18 @@ func (s *Store) trim(room int64, count int) error {
 		}
 	}
 	// A note of whose a conversation was is of no use once that sandbox is long decided.
-	if notes, _ := os.ReadDir(filepath.Join(s.Dir, sandboxesDir)); len(notes) > count {
-		for _, note := range notes {
-			if info, statErr := note.Info(); statErr == nil && (len(notes) > 2*count || time.Since(info.ModTime()) > 30*24*time.Hour) {
-				err = errors.Join(err, os.Remove(filepath.Join(s.Dir, sandboxesDir, note.Name())))
-			}
+	notes, _ := os.ReadDir(filepath.Join(s.Dir, sandboxesDir)) // a missing folder has nothing to remove
+	if len(notes) <= count {
+		return err
+	}
+	for _, note := range notes {
+		info, statErr := note.Info()
+		if statErr != nil {
+			continue
+		}
+		tooMany, old := len(notes) > 2*count, time.Since(info.ModTime()) > 30*24*time.Hour
+		if tooMany || old {
+			err = errors.Join(err, os.Remove(filepath.Join(s.Dir, sandboxesDir, note.Name())))
 		}
 	}
 	return err
@@ -215,7 +226,7 @@ func (s *Store) keepDatabase(archive io.Reader, sandbox string, since time.Time)
 		if err != nil {
 			return err
 		}
-		defer func() { _ = draft.Cleanup() }()
+		defer func() { _ = draft.Cleanup() }() // at worst a temporary file stays
 		out, written, room := tar.NewWriter(draft), false, int64(MaxFile)
 		err = s.eachFile(archive, func(_ Folder, header *tar.Header, content io.Reader) error {
 			if room -= header.Size; room < 0 {

@@ -109,6 +109,7 @@ func (folder Folder) tops() []string {
 	return folder.Files
 }
 
+// list passes over what cannot be read.
 func (s *Store) list(folder Folder) map[string]file {
 	found := map[string]file{}
 	for _, dir := range []string{folder.Host, s.kept(folder.Dir)} {
@@ -234,7 +235,7 @@ func first(all []*Conversation, limit Limit) (chosen []*Conversation) {
 }
 
 // Sandbox returns the id of the sandbox that last added to the conversation
-// which is wished for, or "" if that is not known.
+// that is selected, or "" if that is not known.
 func (s *Store) Sandbox(selection agent.Selection) string {
 	if selection.Kind == agent.Named && !agent.IsUUID(selection.Name) {
 		return ""
@@ -249,7 +250,7 @@ func (s *Store) Sandbox(selection agent.Selection) string {
 }
 
 func (s *Store) owner(id string) string {
-	sandbox, _ := os.ReadFile(s.sandboxFile(id))
+	sandbox, _ := os.ReadFile(s.sandboxFile(id)) // without the note it is not known
 	return string(sandbox)
 }
 

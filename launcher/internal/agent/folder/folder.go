@@ -106,7 +106,8 @@ func (l *lister) visit(name, source string, roots, above []string) error {
 	if err != nil {
 		return err
 	}
-	if l.seen++; l.seen > 2*MaxFiles || len(l.files) >= MaxFiles {
+	l.seen++
+	if l.seen > 2*MaxFiles || len(l.files) >= MaxFiles {
 		return ErrTooLarge
 	}
 	switch {
@@ -114,7 +115,8 @@ func (l *lister) visit(name, source string, roots, above []string) error {
 		if path.Base(name) == info.Name() && isLitter(l.onHost(source)) { // not by a link of another name
 			return nil
 		}
-		if l.bytes += info.Size(); l.bytes > MaxBytes {
+		l.bytes += info.Size()
+		if l.bytes > MaxBytes {
 			return ErrTooLarge
 		}
 		l.files = append(l.files, File{Path: name, Source: l.onHost(source), Executable: info.Mode()&0o100 != 0, Size: info.Size(), Modified: info.ModTime()})

@@ -81,9 +81,11 @@ func (l *lister) destination(name, link string, roots []string) (ending, error) 
 		return ending{}, err
 	}
 	target, err := filepath.EvalSymlinks(link)
-	allowed := err == nil && (inAny(roots, target) ||
-		l.Entries && !strings.Contains(name, "/") ||
-		l.Dotfiles && isManaged(link, text, target, "/"+l.base+"/"+name, roots))
+	isEntry := l.Entries && !strings.Contains(name, "/")
+	allowed := err == nil && (inAny(roots, target) || isEntry)
+	if err == nil && !allowed && l.Dotfiles {
+		allowed = isManaged(link, text, target, "/"+l.base+"/"+name, roots)
+	}
 	return ending{target, text, allowed}, nil
 }
 

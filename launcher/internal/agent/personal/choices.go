@@ -157,7 +157,7 @@ func (c *reader) readVariables(file string) (variables, error) {
 	found, err := godotenv.Unmarshal(config.Text(content))
 	if err != nil {
 		for line := range strings.Lines(config.Text(content)) {
-			one, _ := godotenv.Unmarshal(line)
+			one, _ := godotenv.Unmarshal(line) // a line that is no variable sets none
 			maps.Copy(found, one)
 		}
 	}
@@ -204,7 +204,7 @@ func (c *reader) addRedirects(ch *Choices, file string, found variables) {
 // Matches reports whether a variable's name matches one of the patterns.
 func Matches(patterns []string, name string) bool {
 	return slices.ContainsFunc(patterns, func(pattern string) bool {
-		matches, _ := path.Match(pattern, name)
+		matches, _ := path.Match(pattern, name) // a malformed pattern matches nothing
 		return matches
 	})
 }

@@ -157,7 +157,9 @@ func (c *reader) bringScript(name string) bool {
 		return true
 	}
 	isAgents := c.Profile.Folder.Path != "" && folder.Holds(c.HostPath(c.Profile.Folder.Path), name)
-	if err != nil || bytes.IndexByte(content, 0) >= 0 || !isAgents && !c.inManaged {
+	isText := err == nil && bytes.IndexByte(content, 0) < 0
+	mayCopy := isAgents || c.inManaged
+	if !isText || !mayCopy {
 		return false
 	}
 	isScript := bytes.HasPrefix(content, []byte("#!")) || slices.Contains([]string{".sh", ".bash", ".js", ".mjs", ".cjs", ".py", ".pl", ".md", ".txt"}, path.Ext(name))
@@ -197,18 +199,20 @@ func HookScripts(profiles []agent.Profile, root string) (names []string) {
 			continue
 		}
 		content, _ := folder.Read(filepath.Join(root, settings), maxScript) // most are not there
-		table, _ := parse(settings, content)
+		table, _ := parse(settings, content)                                // a malformed one names no hook
 		descend(table, strings.Split("hooks.*.*.hooks.*.command", "."), func(parent agent.Table, key string) {
 			queue = append(queue, siblingsNamed(root+"/hook", []byte(strings.ReplaceAll(stringAt(parent, key), root+"/", "")))...)
 		})
 	}
 	for i := 0; i < len(queue); i++ {
-		content, _ := folder.Read(queue[i], maxScript)
+		content, _ := folder.Read(queue[i], maxScript) // one that cannot be read names no other
 		inAgentFolder := slices.ContainsFunc(profiles, func(p agent.Profile) bool {
 			return p.Folder.Path != "" && folder.Holds(filepath.Join(root, p.Folder.Path), queue[i])
 		})
 		// Whoever wrote the project wrote its hooks, so these cannot ask for just any ignored file.
-		if name := strings.TrimPrefix(queue[i], root+"/"); (inAgentFolder || bytes.HasPrefix(content, []byte("#!"))) && !slices.Contains(names, name) {
+		name := strings.TrimPrefix(queue[i], root+"/")
+		mayCopy := inAgentFolder || bytes.HasPrefix(content, []byte("#!"))
+		if mayCopy && !slices.Contains(names, name) {
 			names, queue = append(names, name), append(queue, siblingsNamed(queue[i], content)...)
 		}
 	}

@@ -30,7 +30,7 @@ func (c *reader) inspect(name, source string) (removed []string) {
 	if err != nil {
 		return nil
 	}
-	table, _ := parse(name, content)
+	table, _ := parse(name, content) // a malformed one defines nothing
 	c.findRuntimes(table)
 	return c.scrubServers(table)
 }
@@ -62,11 +62,12 @@ func (s *scrubber) scrubServers(value any) (removed []string) {
 // Any other file stays as it is.
 func withoutServerSecrets(name string, content []byte) ([]byte, error) {
 	// A plugin's manifest can give its servers' file any name.
-	if len(content) > maxScript || !isConfig(name) && (path.Ext(name) != ".json" || !bytes.Contains(content, []byte(`"mcpServers"`))) {
+	namesServers := path.Ext(name) == ".json" && bytes.Contains(content, []byte(`"mcpServers"`))
+	if len(content) > maxScript || !(isConfig(name) || namesServers) {
 		return content, nil
 	}
 	var s scrubber
-	table, _ := parse(name, content)
+	table, _ := parse(name, content) // a malformed one defines no server
 	if len(s.scrubServers(table)) == 0 {
 		return content, nil
 	}
@@ -88,11 +89,11 @@ func WithoutCredentials(name string, content []byte) []byte {
 		return secret.RedactFrom(content, secret.Faint)
 	}
 	var s scrubber
-	table, _ := parse(name, content)
+	table, _ := parse(name, content) // a malformed one is still searched as text
 	s.scrub(table, false)
 	text := s.fromFile(content)
 	// A value that was too short to look for is still there.
-	if again, _ := parse(name, text); len(new(scrubber).scrub(again, false)) > 0 {
+	if again, _ := parse(name, text); len(new(scrubber).scrub(again, false)) > 0 { // likewise
 		editStrings(table, s.from)
 		text, _ = encode(name, table) // it was just decoded
 	}

@@ -29,7 +29,7 @@ func (c *reader) inlineFiles(text string) string {
 		return text
 	}
 	name = c.absolute(name, c.HostPath(c.Profile.Folder.Path))
-	content, _ := folder.Read(name, maxScript)
+	content, _ := folder.Read(name, maxScript) // one that cannot be read is left empty
 	inlined := strings.TrimSpace(string(content))
 	if c.hides(name) {
 		c.hidden.Add(inlined) // it may yet serve on the host, as a key

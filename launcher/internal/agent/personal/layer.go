@@ -49,7 +49,7 @@ func (c *reader) readLayers() (layers []layer) {
 		}
 		chosen := strings.Replace(pattern, "*", agent.LastValue(c.Input.Args, c.Profile.CommandLine.Profile...), 1)
 		for _, entry := range entries {
-			if matches, _ := path.Match(pattern, entry.Name()); matches && entry.Name()[0] != '.' {
+			if matches, _ := path.Match(pattern, entry.Name()); matches && entry.Name()[0] != '.' { // the profile's pattern is valid
 				document.File = dir + entry.Name()
 				l := c.readLayer(document)
 				l.applies = document.Rank != agent.Chosen || entry.Name() == chosen

@@ -167,7 +167,7 @@ func (c *reader) hides(name string) bool {
 	if c.hiddenPath == nil {
 		return false
 	}
-	resolved, _ := filepath.EvalSymlinks(name)
+	resolved, _ := filepath.EvalSymlinks(name) // a missing path is judged by its name
 	return slices.ContainsFunc([]string{name, resolved}, func(name string) bool {
 		inside, ok := strings.CutPrefix(name, c.Project.Root+"/")
 		return ok && c.hiddenPath(inside)
@@ -252,7 +252,7 @@ func (c *reader) copy(hostPath, guestPath string, links folder.Options) {
 
 // admit returns the files of a folder that may enter.
 func (c *reader) admit(dir string, files []folder.File) []folder.File {
-	resolved, _ := filepath.EvalSymlinks(dir)
+	resolved, _ := filepath.EvalSymlinks(dir) // a missing path is judged by its name
 	return slices.DeleteFunc(files, func(file folder.File) bool {
 		name := filepath.Join(dir, file.Path)
 		// A marketplace also holds every plugin that is not installed.

@@ -100,7 +100,7 @@ func (s *scrubber) fromAddresses(key, text string) string {
 			keys = secret.URLKeys(address)
 		}
 		if password := secret.URLPassword(address); !secret.Inert(password) {
-			u, _ := url.Parse(address)
+			u, _ := url.Parse(address) // it has a password, so it parses
 			s.hidden.Add(password)
 			address = u.Scheme + "://" + url.UserPassword(u.User.Username(), secret.Withheld).String() + address[passwordEnd(address):]
 		}

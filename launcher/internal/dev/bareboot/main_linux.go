@@ -7,7 +7,6 @@
 package main
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -18,11 +17,11 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/cavaliergopher/cpio"
-
 	"bromure/detect/host"
+	"bromure/guest/wire"
 	"bromure/launcher/internal/disk/image"
 	"bromure/launcher/internal/vm"
+	"bromure/launcher/internal/vm/boot"
 	"bromure/launcher/internal/vm/qemu"
 )
 
@@ -36,18 +35,19 @@ func main() {
 	if err := errors.Join(cpusErr, memoryErr); err != nil {
 		log.Fatal(err)
 	}
-	lived, err := boot(os.Args[1], vm.Shape{Arch: runtime.GOARCH, CPUs: cpus, Memory: memory << 20, Emulated: os.Args[4] == "tcg"})
+	lived, err := timeBoot(os.Args[1], vm.Shape{Arch: runtime.GOARCH, CPUs: cpus, Memory: memory << 20, Emulated: os.Args[4] == "tcg"})
 	if err != nil {
 		log.Fatal(err)
 	}
 	fmt.Println(lived.Nanoseconds())
 }
 
-func boot(initProgram string, shape vm.Shape) (time.Duration, error) {
+func timeBoot(initProgram string, shape vm.Shape) (time.Duration, error) {
 	dirs, dirsErr := host.UserDirs()
 	hypervisor, qemuErr := qemu.Find(shape.Arch)
+	program, programErr := os.ReadFile(initProgram)
 	dir, dirErr := os.MkdirTemp("", "bareboot")
-	if err := errors.Join(dirsErr, qemuErr, dirErr); err != nil {
+	if err := errors.Join(dirsErr, qemuErr, programErr, dirErr); err != nil {
 		return 0, err
 	}
 	defer os.RemoveAll(dir)
@@ -57,7 +57,8 @@ func boot(initProgram string, shape vm.Shape) (time.Duration, error) {
 	}
 	shape.Kernel, shape.Base, shape.Initramfs = img.Kernel, img.Root, filepath.Join(dir, "initramfs")
 	spec := vm.Spec{Shape: shape, Dir: dir, Disk: filepath.Join(dir, "disk")}
-	if err := errors.Join(writeInitramfs(shape.Initramfs, initProgram), os.WriteFile(spec.Disk, make([]byte, 1<<20), 0o600)); err != nil {
+	files := []wire.File{{Path: "/init", Content: program}}
+	if err := errors.Join(boot.WriteInitramfs(shape.Initramfs, files), os.WriteFile(spec.Disk, make([]byte, 1<<20), 0o600)); err != nil {
 		return 0, err
 	}
 	began := time.Now()
@@ -66,18 +67,4 @@ func boot(initProgram string, shape vm.Shape) (time.Duration, error) {
 		return 0, fmt.Errorf("the VM did not reach its init and end: %w", err)
 	}
 	return time.Since(began), nil
-}
-
-func writeInitramfs(path, initProgram string) error {
-	program, err := os.ReadFile(initProgram)
-	if err != nil {
-		return err
-	}
-	var packed bytes.Buffer
-	archive := cpio.NewWriter(&packed)
-	if err := archive.WriteHeader(&cpio.Header{Name: "init", Mode: cpio.TypeReg | 0o755, Size: int64(len(program))}); err != nil {
-		return err
-	}
-	_, err = archive.Write(program)
-	return errors.Join(err, archive.Close(), os.WriteFile(path, packed.Bytes(), 0o600))
 }

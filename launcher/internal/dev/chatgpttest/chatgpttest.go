@@ -88,7 +88,7 @@ func (s *Service) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	var asked tokens
 	_ = json.NewDecoder(r.Body).Decode(&asked) // no token is a wrong token
 	if fresh, ok := s.spend(asked.Refresh); ok {
-		_ = json.NewEncoder(w).Encode(fresh)
+		_ = json.NewEncoder(w).Encode(fresh) // the client may have gone
 	} else {
 		http.Error(w, "reused: "+asked.Refresh, http.StatusUnauthorized)
 	}

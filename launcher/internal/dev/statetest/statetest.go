@@ -78,7 +78,7 @@ func (u *User) Sandbox(name string, files map[string]string) *state.Sandbox {
 	}
 	go func() {
 		open := func(path string) (io.ReadCloser, error) { return io.NopCloser(strings.NewReader(files[path])), nil }
-		_ = change.Send(theirs, change.Source{Items: items, Open: open})
+		_ = change.Send(theirs, change.Source{Items: items, Open: open}) // Receive reports a failure
 	}()
 	Must(t, store.Receive(t.Context(), ours, change.ExportOptions{}))
 	return s

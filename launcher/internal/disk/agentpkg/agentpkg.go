@@ -143,17 +143,14 @@ func (f *fetcher) newest() (disk, bool) {
 
 // unavailable reports whether err is the registry's or the network's doing.
 func unavailable(err error) bool {
-	var network *download.NetworkError
-	var status *download.StatusError
-	return errors.As(err, &network) || errors.As(err, &status) || errors.Is(err, download.ErrNotFound)
+	return errors.As(err, new(*download.NetworkError)) || errors.As(err, new(*download.StatusError)) || errors.Is(err, download.ErrNotFound)
 }
 
 func (f *fetcher) explain(err error) error {
-	var network *download.NetworkError
 	switch name := f.Profile.Name; {
 	case errors.Is(err, context.Canceled):
 		return err
-	case errors.As(err, &network):
+	case errors.As(err, new(*download.NetworkError)):
 		return fmt.Errorf("%s is not in the cache yet: %w", name, err)
 	case errors.Is(err, download.ErrNotFound) && f.Version != "":
 		return fmt.Errorf("your npm registry has no %s %s for Linux on %s; correct agents.%[1]s.version in the config (`npm view %[4]s versions` lists them)",

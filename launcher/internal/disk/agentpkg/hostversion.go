@@ -4,7 +4,6 @@ import (
 	"context"
 	"os"
 	"os/exec"
-	"slices"
 	"strings"
 	"time"
 
@@ -66,10 +65,10 @@ func askVersion(ctx context.Context, program string) string {
 }
 
 func firstVersion(text string) string {
-	words := strings.Fields(text)
-	i := slices.IndexFunc(words, func(word string) bool { return agent.IsVersion(strings.TrimPrefix(word, "v")) })
-	if i < 0 {
-		return ""
+	for word := range strings.FieldsSeq(text) {
+		if version := strings.TrimPrefix(word, "v"); agent.IsVersion(version) {
+			return version
+		}
 	}
-	return strings.TrimPrefix(words[i], "v")
+	return ""
 }

@@ -116,7 +116,7 @@ func addWheelPrograms(builder *erofs.Builder, wheel string) error {
 	}
 	defer archive.Close()
 	for _, program := range []string{"uv", "uvx"} {
-		found, _ := fs.Glob(archive, "uv-*.data/scripts/"+program)
+		found, _ := fs.Glob(archive, "uv-*.data/scripts/"+program) // the pattern is valid
 		if len(found) == 0 {
 			return errors.New("uv's wheel has no " + program)
 		}

@@ -78,18 +78,25 @@ func (b *Builder) Close() error { return b.spool.Close() }
 // AddTar adds a tar stream's entries. If edit is not nil it sees each header
 // first, may change it, and returns false to leave the entry out.
 func (b *Builder) AddTar(stream io.Reader, edit func(*tar.Header) bool) error {
-	archive := tar.NewReader(stream)
-	for {
+	return EachEntry(stream, func(header *tar.Header, content io.Reader) error {
+		if header.Typeflag == tar.TypeXGlobalHeader || (edit != nil && !edit(header)) {
+			return nil
+		}
+		return b.Add(header, content)
+	})
+}
+
+// EachEntry calls visit for each entry of a tar stream, until either fails.
+func EachEntry(stream io.Reader, visit func(*tar.Header, io.Reader) error) error {
+	for archive := tar.NewReader(stream); ; {
 		header, err := archive.Next()
 		if errors.Is(err, io.EOF) {
 			return nil
-		} else if err != nil {
-			return err
 		}
-		if header.Typeflag == tar.TypeXGlobalHeader || (edit != nil && !edit(header)) {
-			continue
+		if err == nil {
+			err = visit(header, archive)
 		}
-		if err := b.Add(header, archive); err != nil {
+		if err != nil {
 			return err
 		}
 	}

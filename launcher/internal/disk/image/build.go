@@ -121,54 +121,8 @@ func (b *build) readIndex(ctx context.Context, suites []*debian.Suite) (debian.I
 	return debian.NewIndex(lists...), nil
 }
 
-// unpackAll unpacks each package as soon as it has arrived. The step counts a
-// package's size half when it is fetched and half when it is unpacked.
+// unpackAll unpacks the system and the kernel.
 func (b *build) unpackAll(ctx context.Context, system []debian.Package, kernel debian.Package) error {
-	total := kernel.Size()
-	for _, p := range system {
-		total += p.Size()
-	}
-	step := b.progress.step("fetching the guest's packages", total)
-	downloads, cpus := semaphore.NewWeighted(parallelDownloads), semaphore.NewWeighted(int64(runtime.GOMAXPROCS(0)))
-	install := func(ctx context.Context, p debian.Package, unpack func(deb string) error) error {
-		defer downloads.Release(1)
-		part := step.part(p.Size())
-		deb, err := p.Fetch(ctx, b.store.downloads(), func(done, total int64) { part(done/2, total) })
-		if err != nil {
-			return err
-		}
-		if err := cpus.Acquire(ctx, 1); err != nil {
-			return err
-		}
-		defer cpus.Release(1)
-		if err := unpack(deb); err != nil {
-			return fmt.Errorf("unpack %s: %w", p.Name, err)
-		}
-		part(p.Size(), p.Size())
-		return nil
-	}
-
-	b.unpacked = make([]unpackedPackage, len(system))
-	installAll := func(batch []debian.Package) error {
-		group, groupCtx := errgroup.WithContext(ctx)
-		for _, p := range batch {
-			if downloads.Acquire(groupCtx, 1) != nil {
-				break
-			}
-			group.Go(func() error {
-				return install(groupCtx, p, func(deb string) (err error) {
-					if p.Name == kernel.Name {
-						return b.unpackKernel(groupCtx, deb)
-					}
-					i := slices.IndexFunc(system, func(other debian.Package) bool { return other.Name == p.Name })
-					b.unpacked[i], err = unpackPackage(b.root, p.Name, deb)
-					return err
-				})
-			})
-		}
-		return cmp.Or(group.Wait(), ctx.Err())
-	}
-
 	// base-files makes /bin and /lib into links, which the others may write through.
 	var first, rest []debian.Package
 	for _, p := range append([]debian.Package{kernel}, system...) {
@@ -178,11 +132,58 @@ func (b *build) unpackAll(ctx context.Context, system []debian.Package, kernel d
 			rest = append(rest, p)
 		}
 	}
-	slices.SortStableFunc(rest, func(a, b debian.Package) int { return cmp.Compare(b.Size(), a.Size()) })
-	if err := installAll(first); err != nil {
+
+	b.unpacked = make([]unpackedPackage, len(system))
+	return b.install(ctx, "fetching the guest's packages", func(ctx context.Context, p debian.Package, deb string) (err error) {
+		if p.Name == kernel.Name {
+			return b.unpackKernel(ctx, deb)
+		}
+		i := slices.IndexFunc(system, func(other debian.Package) bool { return other.Name == p.Name })
+		b.unpacked[i], err = unpackPackage(b.root, p.Name, deb)
 		return err
+	}, first, rest)
+}
+
+// install takes one batch after another, largest package first, and unpacks each as soon as
+// it has arrived. The step counts a package's size half when it is fetched and half when it is unpacked.
+func (b *build) install(ctx context.Context, title string, unpack func(ctx context.Context, p debian.Package, deb string) error, batches ...[]debian.Package) error {
+	var total int64
+	for _, p := range slices.Concat(batches...) {
+		total += p.Size()
 	}
-	return installAll(rest)
+	step, cpus := b.progress.step(title, total), semaphore.NewWeighted(int64(runtime.GOMAXPROCS(0)))
+	installOne := func(ctx context.Context, p debian.Package) error {
+		part := step.part(p.Size())
+		deb, err := p.Fetch(ctx, b.store.downloads(), func(done, total int64) { part(done/2, total) })
+		if err != nil {
+			return err
+		}
+		if err := cpus.Acquire(ctx, 1); err != nil {
+			return err
+		}
+		defer cpus.Release(1)
+		if err := unpack(ctx, p, deb); err != nil {
+			return fmt.Errorf("unpack %s: %w", p.Name, err)
+		}
+		part(p.Size(), p.Size())
+		return nil
+	}
+
+	for _, batch := range batches {
+		slices.SortStableFunc(batch, func(a, b debian.Package) int { return cmp.Compare(b.Size(), a.Size()) })
+		group, groupCtx := errgroup.WithContext(ctx)
+		group.SetLimit(parallelDownloads)
+		for _, p := range batch {
+			if groupCtx.Err() != nil {
+				break
+			}
+			group.Go(func() error { return installOne(groupCtx, p) })
+		}
+		if err := cmp.Or(group.Wait(), ctx.Err()); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (b *build) writeFile(name string, data []byte) error {

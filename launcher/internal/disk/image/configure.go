@@ -11,6 +11,8 @@ import (
 	"path"
 	"time"
 
+	"bromure/launcher/bounded"
+
 	"bromure/launcher/internal/disk/erofs"
 )
 
@@ -31,7 +33,7 @@ func (b *build) configure(ctx context.Context, unpacked Image) error {
 		}
 	}
 	step := b.progress.step("configuring the guest's packages", total)
-	changes := &boundedBuffer{limit: maxChanges}
+	changes := &bounded.Buffer{Limit: maxChanges}
 	log := &configureLog{onSetUp: func() { step.add(1) }}
 
 	limited, cancel := context.WithTimeout(ctx, configureLimit)
@@ -43,11 +45,11 @@ func (b *build) configure(ctx context.Context, unpacked Image) error {
 	if err != nil && len(log.text) == 0 {
 		return err // the VM never ran the script, and the error says why
 	}
-	if changes.overflowed {
+	if changes.Overflowed {
 		err = errTooMuch
 	}
 	if err == nil {
-		err = applyChanges(b.root, &changes.data)
+		err = applyChanges(b.root, bytes.NewReader(changes.Data))
 	}
 	if err == nil {
 		err = checkInstalled(b.root.Files(), b.unpacked)
@@ -64,19 +66,6 @@ func (b *build) configure(ctx context.Context, unpacked Image) error {
 }
 
 var errTooMuch = errors.New("the VM sent too much")
-
-type boundedBuffer struct {
-	data       bytes.Buffer
-	limit      int
-	overflowed bool
-}
-
-func (b *boundedBuffer) Write(p []byte) (int, error) {
-	if b.overflowed = b.overflowed || b.data.Len()+len(p) > b.limit; b.overflowed {
-		return 0, errTooMuch
-	}
-	return b.data.Write(p)
-}
 
 // configureLog keeps the start of the script's output, without control
 // characters, and counts dpkg's "Setting up" lines.

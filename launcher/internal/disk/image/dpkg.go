@@ -4,7 +4,6 @@ import (
 	"archive/tar"
 	"cmp"
 	"crypto/md5"
-	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -79,23 +78,14 @@ type controlMember struct {
 }
 
 func readControl(stream io.Reader, members map[string]controlMember) error {
-	archive := tar.NewReader(io.LimitReader(stream, 64<<20))
-	for {
-		header, err := archive.Next()
-		if errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
-			return err
-		}
+	return erofs.EachEntry(io.LimitReader(stream, 64<<20), func(header *tar.Header, content io.Reader) error {
 		if header.Typeflag != tar.TypeReg {
-			continue
+			return nil
 		}
-		data, err := io.ReadAll(archive)
-		if err != nil {
-			return err
-		}
+		data, err := io.ReadAll(content)
 		members[path.Base(header.Name)] = controlMember{header.FileInfo().Mode(), data}
-	}
+		return err
+	})
 }
 
 // writeDatabase records the packages as unpacked, so that dpkg configures them

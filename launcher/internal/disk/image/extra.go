@@ -4,15 +4,10 @@ import (
 	"archive/tar"
 	"cmp"
 	"context"
-	"fmt"
 	"io"
 	"path"
-	"runtime"
 	"slices"
 	"strings"
-
-	"golang.org/x/sync/errgroup"
-	"golang.org/x/sync/semaphore"
 
 	"bromure/launcher/internal/disk/erofs"
 	"bromure/launcher/internal/disk/image/debian"
@@ -52,41 +47,21 @@ func (e Extras) addFrom(ctx context.Context, suites []*debian.Suite, base []stri
 	wanted = slices.DeleteFunc(wanted, func(p debian.Package) bool {
 		return slices.ContainsFunc(had, func(old debian.Package) bool { return old.Name == p.Name })
 	})
-	slices.SortStableFunc(wanted, func(a, b debian.Package) int { return cmp.Compare(b.Size(), a.Size()) })
 	// A real folder of one of these names would hide the image's link.
 	for _, merged := range []string{"bin", "sbin", "lib"} {
 		if err := cmp.Or(root.AddFolder("usr/"+merged), root.AddSymlink(merged, "usr/"+merged)); err != nil {
 			return nil, err
 		}
 	}
-	versions, total := map[string]string{}, int64(0)
+	versions := map[string]string{}
 	for _, p := range wanted {
-		versions[p.Name], total = p.Get("Version"), total+p.Size()
+		versions[p.Name] = p.Get("Version")
 	}
-	step, cpus := b.progress.step("fetching the toolchain's packages", total), semaphore.NewWeighted(int64(runtime.GOMAXPROCS(0)))
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(parallelDownloads)
-	for _, p := range wanted {
-		group.Go(func() error {
-			part := step.part(p.Size())
-			deb, err := p.Fetch(ctx, b.store.downloads(), func(done, total int64) { part(done/2, total) })
-			if err == nil {
-				err = cpus.Acquire(ctx, 1)
-			}
-			if err != nil {
-				return err
-			}
-			defer cpus.Release(1)
-			defer part(p.Size(), p.Size())
-			if err := debian.ReadDeb(deb, debian.Data, func(data io.Reader) error {
-				return root.AddTar(data, func(header *tar.Header) bool { return !leftOut(path.Clean("/"+header.Name), header) })
-			}); err != nil {
-				return fmt.Errorf("unpack %s: %w", p.Name, err)
-			}
-			return nil
+	return versions, b.install(ctx, "fetching the toolchain's packages", func(_ context.Context, _ debian.Package, deb string) error {
+		return debian.ReadDeb(deb, debian.Data, func(data io.Reader) error {
+			return root.AddTar(data, func(header *tar.Header) bool { return !leftOut(path.Clean("/"+header.Name), header) })
 		})
-	}
-	return versions, group.Wait()
+	}, wanted)
 }
 
 // ResolverConfig is the /etc/resolv.conf that any root of a guest needs.

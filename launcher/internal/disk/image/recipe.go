@@ -40,7 +40,7 @@ var configureScript string
 func recipeID() string {
 	hash := sha256.New()
 	fmt.Fprintln(hash, recipeRevision, suite, packages, drivers)
-	_ = eachRecipeFile("recipe", func(name string, data []byte) error {
+	_ = eachRecipeFile("recipe", func(name string, data []byte) error { // the files are embedded
 		_, err := fmt.Fprintln(hash, name, len(data), string(data))
 		return err
 	})

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -48,9 +49,7 @@ func (s store) current() (m manifest, err error) {
 }
 
 func isID(text string) bool {
-	return len(text) == 16 && !slices.ContainsFunc([]byte(text), func(c byte) bool {
-		return (c < '0' || c > '9') && (c < 'a' || c > 'f')
-	})
+	return len(text) == 16 && strings.Trim(text, "0123456789abcdef") == ""
 }
 
 func (s store) setCurrent(m manifest) error { return manifestFormat.Write(s.manifestFile(), &m) }
@@ -110,7 +109,10 @@ var architectures = []string{"amd64", "arm64"}
 func Prune(cacheDir string, after time.Duration) (err error) {
 	for _, arch := range architectures {
 		current, cached := Cached(cacheDir, arch)
-		if info, gone := os.Stat(current.Dir); cached && gone == nil && time.Since(info.ModTime()) >= after {
+		if !cached {
+			continue
+		}
+		if info, gone := os.Stat(current.Dir); gone == nil && time.Since(info.ModTime()) >= after {
 			err = errors.Join(err, openStore(cacheDir, arch).prune())
 		}
 	}

@@ -13,11 +13,12 @@ import (
 	"strings"
 	"time"
 
+	"bromure/launcher/bounded"
+
 	"bromure/guest/wire"
 	"bromure/launcher/internal/disk/sparse"
 	"bromure/launcher/internal/egress"
 	"bromure/launcher/internal/egress/truststore"
-	"bromure/launcher/internal/vm"
 	"bromure/launcher/internal/vm/boot"
 	"bromure/launcher/internal/vm/link"
 	"bromure/launcher/netlog"
@@ -128,16 +129,7 @@ func (b *builder) makeDisk(disk string) error {
 	if !ok || b.rebuilds() || latest.Note.Disk != b.Config.Disk {
 		return b.Template.NewDisk(disk)
 	}
-	source, err := os.Open(latest.Path)
-	if err != nil {
-		return err
-	}
-	defer source.Close()
-	target, err := os.OpenFile(disk, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-	if err != nil {
-		return err
-	}
-	return errors.Join(sparse.Copy(source, target), target.Close())
+	return sparse.CopyFile(latest.Path, disk, 0o600)
 }
 
 func (b *builder) show(label string) (finish func()) {
@@ -151,7 +143,7 @@ func (b *builder) run(ctx context.Context, s step, script string) (string, error
 	fmt.Fprintf(b.log, "== %s\n", s.Label)
 	exec := wire.Exec{Args: []string{"sh", "-ec", script}, Env: b.env, Dir: path.Join(b.Project.Root, s.Dir), Root: s.Root}
 	deniedBefore := b.denied()
-	var stdout, all vm.Tail
+	var stdout, all bounded.Tail
 	err := b.guest.Run(ctx, exec, nil, io.MultiWriter(&stdout, &all, b.log), io.MultiWriter(&all, b.log))
 	if err == nil {
 		return stdout.Line(), nil

@@ -229,8 +229,11 @@ func (p *provider) policy() string { return cache.Key(fmt.Sprint(p.Config.Networ
 func (p *provider) cached(key string, known *recent) (cache.Disk[note], bool) {
 	entry, ok := p.disks.Get(key)
 	n := entry.Note
-	retry := n.Failed != 0 && (n.Policy != p.policy() || time.Since(time.Unix(n.Failed, 0)).Abs() > retryAfter)
-	if !ok || (retry || p.rebuilds()) && p.mayDownload() {
+	policyChanged := n.Policy != p.policy()
+	waited := time.Since(time.Unix(n.Failed, 0)).Abs() > retryAfter
+	retry := n.Failed != 0 && (policyChanged || waited)
+	outdated := retry || p.rebuilds()
+	if !ok || outdated && p.mayDownload() {
 		return entry, false
 	}
 	if p.mirror != nil {

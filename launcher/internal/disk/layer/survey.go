@@ -63,7 +63,7 @@ func hashFiles(tree *os.Root, names []string) string {
 		}
 		if info, err := file.Stat(); err == nil && info.Mode().IsRegular() {
 			fmt.Fprintf(hash, "%q %d\n", name, info.Size())
-			_, _ = io.Copy(hash, file)
+			_, _ = io.Copy(hash, file) // a short read only makes another key
 		}
 		file.Close()
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/layout"
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
 
+	"bromure/launcher/internal/disk/erofs"
 	"bromure/launcher/internal/disk/image/debian"
 )
 
@@ -59,9 +60,11 @@ func extractLayout(stream io.Reader, dir string) error {
 	if err := os.MkdirAll(filepath.Join(dir, blobs), 0o700); err != nil {
 		return err
 	}
-	return eachEntry(stream, func(header *tar.Header, content io.Reader) error {
+	return erofs.EachEntry(stream, func(header *tar.Header, content io.Reader) error {
 		name := path.Clean(header.Name)
-		if _, notHash := v1.NewHash(strings.Replace(name, blobs, "sha256:", 1)); header.Typeflag != tar.TypeReg || notHash != nil && name != "index.json" {
+		_, notHash := v1.NewHash(strings.Replace(name, blobs, "sha256:", 1))
+		wanted := notHash == nil || name == "index.json"
+		if header.Typeflag != tar.TypeReg || !wanted {
 			return nil
 		}
 		return writeFile(filepath.Join(dir, name), content)

@@ -4,7 +4,6 @@ import (
 	"archive/tar"
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -79,10 +78,10 @@ func addLayer(root *erofs.Builder, layer v1.Layer, scratch string) error {
 	}
 	defer file.Close()
 	const whiteout, opaque = ".wh.", ".wh..wh..opq"
-	if err := eachEntry(file, func(header *tar.Header, _ io.Reader) error {
+	if err := erofs.EachEntry(file, func(header *tar.Header, _ io.Reader) error {
 		dir, name := path.Split(path.Clean("/" + header.Name))
 		if name == opaque {
-			entries, _ := fs.ReadDir(root.Files(), path.Clean("."+dir))
+			entries, _ := fs.ReadDir(root.Files(), path.Clean("."+dir)) // a folder that is new hides nothing
 			for _, entry := range entries {
 				root.Remove(dir + entry.Name())
 			}
@@ -113,21 +112,6 @@ func furnish(root *erofs.Builder) error {
 		root.AddFile("etc/resolv.conf", 0o644, image.ResolverConfig()),
 		root.AddFile("etc/sudoers.d/bromure", 0o440, []byte("%"+wire.UserName+" ALL=(ALL:ALL) NOPASSWD: ALL\n")),
 	)
-}
-
-func eachEntry(stream io.Reader, visit func(*tar.Header, io.Reader) error) error {
-	for archive := tar.NewReader(stream); ; {
-		header, err := archive.Next()
-		if errors.Is(err, io.EOF) {
-			return nil
-		}
-		if err == nil {
-			err = visit(header, archive)
-		}
-		if err != nil {
-			return err
-		}
-	}
 }
 
 func writeFile(name string, content io.Reader) error {

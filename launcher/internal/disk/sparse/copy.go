@@ -3,34 +3,34 @@ package sparse
 import (
 	"bytes"
 	"errors"
-	"io"
 	"os"
-
-	"golang.org/x/sys/unix"
 )
 
-// Copy fills target, which must be empty, from source, and keeps the holes.
-func Copy(source, target *os.File) error {
-	info, err := source.Stat()
+// CopyFile makes a new file with the content of another, and keeps the holes. It does not sync.
+func CopyFile(from, to string, mode os.FileMode) error {
+	source, err := os.Open(from)
 	if err != nil {
 		return err
 	}
-	buffer, zeros := make([]byte, longestExtent), make([]byte, longestExtent)
-	for offset := int64(0); ; {
-		if offset, err = source.Seek(offset, unix.SEEK_DATA); errors.Is(err, unix.ENXIO) {
-			return target.Truncate(info.Size())
-		} else if err != nil {
-			return err
-		}
-		n, err := source.ReadAt(buffer, offset)
-		if err != nil && !errors.Is(err, io.EOF) {
-			return err
-		}
-		if !bytes.Equal(buffer[:n], zeros[:n]) {
-			if _, err := target.WriteAt(buffer[:n], offset); err != nil {
-				return err
-			}
-		}
-		offset += int64(n)
+	defer source.Close()
+	target, err := os.OpenFile(to, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
+	if err != nil {
+		return err
 	}
+	return errors.Join(copyData(source, target), target.Close())
+}
+
+func copyData(source, target *os.File) error {
+	zeros := make([]byte, longestExtent)
+	size, err := eachChunk(source, func(offset int64, data []byte) error {
+		if bytes.Equal(data, zeros[:len(data)]) {
+			return nil
+		}
+		_, err := target.WriteAt(data, offset)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return target.Truncate(size)
 }

@@ -14,7 +14,7 @@ func TestCopyKeepsHoles(t *testing.T) {
 	defer source.Close()
 	defer target.Close()
 	_, err := source.WriteAt([]byte("data"), at)
-	if err := errors.Join(sourceErr, targetErr, err, source.Truncate(size), Copy(source, target)); err != nil {
+	if err := errors.Join(sourceErr, targetErr, err, source.Truncate(size), copyData(source, target)); err != nil {
 		t.Fatal(err)
 	}
 	got := make([]byte, 4)

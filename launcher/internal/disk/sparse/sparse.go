@@ -46,23 +46,28 @@ func Pack(source *os.File, path string) error {
 }
 
 func pack(source *os.File, out io.Writer) error {
-	info, err := source.Stat()
+	size, err := eachChunk(source, func(offset int64, data []byte) error { return writePages(out, offset, data) })
 	if err != nil {
 		return err
 	}
+	return writeExtent(out, size, nil)
+}
+
+// eachChunk passes on all of source but its holes, and returns its size.
+func eachChunk(source *os.File, use func(offset int64, data []byte) error) (size int64, err error) {
 	buffer := make([]byte, longestExtent)
 	for offset := int64(0); ; {
 		if offset, err = source.Seek(offset, unix.SEEK_DATA); errors.Is(err, unix.ENXIO) {
-			return writeExtent(out, info.Size(), nil)
+			return source.Seek(0, io.SeekEnd)
 		} else if err != nil {
-			return err
+			return 0, err
 		}
 		n, err := source.ReadAt(buffer, offset)
 		if err != nil && !errors.Is(err, io.EOF) {
-			return err
+			return 0, err
 		}
-		if err := writePages(out, offset, buffer[:n]); err != nil {
-			return err
+		if err := use(offset, buffer[:n]); err != nil {
+			return 0, err
 		}
 		offset += int64(n)
 	}
@@ -131,7 +136,7 @@ func read(path string, use func(offset int64, data []byte) error) error {
 	if err != nil {
 		return err
 	}
-	defer func() { _ = unix.Munmap(packed) }()
+	defer func() { _ = unix.Munmap(packed) }() // the mapping is known to be valid
 	var copies errgroup.Group
 	// Writes to one file take turns, so one goroutine writes while another checks.
 	copies.SetLimit(2)

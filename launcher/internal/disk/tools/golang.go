@@ -67,7 +67,7 @@ func (b *builder) fetchGoFrom(ctx context.Context, proxy host.Source, release, a
 		err = os.WriteFile(archive, content, 0o600)
 	}
 	if err == nil && !genuine() {
-		_ = os.Remove(archive)
+		_ = os.Remove(archive) // it is checked again before any use
 		return fmt.Errorf("%s %w", filepath.Base(archive), download.ErrMismatch)
 	}
 	return err

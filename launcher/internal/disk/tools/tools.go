@@ -166,6 +166,7 @@ type builder struct {
 
 func (b *builder) downloads() string { return filepath.Join(b.dir, "downloads") }
 
+// dropOldDownloads leaves what it cannot remove for the next build.
 func (b *builder) dropOldDownloads() {
 	entries, _ := os.ReadDir(b.downloads())
 	for _, entry := range entries {
@@ -234,7 +235,7 @@ func (b *builder) configure() error {
 	}
 	// Python's library is not compiled yet. Whoever imports a module first does that.
 	caches := map[string]bool{}
-	libraries, _ := fs.Glob(b.root.Files(), "usr/lib/python3*")
+	libraries, _ := fs.Glob(b.root.Files(), "usr/lib/python3*") // the pattern is valid
 	for _, library := range libraries {
 		if err := fs.WalkDir(b.root.Files(), library, func(name string, _ fs.DirEntry, err error) error {
 			if strings.HasSuffix(name, ".py") {

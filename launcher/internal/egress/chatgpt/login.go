@@ -19,6 +19,8 @@ import (
 	"sync"
 	"time"
 
+	"bromure/sync/statefile"
+
 	"github.com/gofrs/flock"
 	"github.com/google/renameio/v2"
 )
@@ -58,7 +60,7 @@ func New(path, tokenURL string, transport http.RoundTripper) *Login {
 
 // Stored returns the tokens as they are in the file, or none.
 func (l *Login) Stored() Tokens {
-	file, _ := readAuthFile(l.path)
+	file, _ := readAuthFile(l.path) // a login that cannot be read has none
 	return file.Tokens
 }
 
@@ -152,7 +154,9 @@ func (l *Login) refresh(path string, file authFile) (Tokens, error) {
 	}
 	tokens := file.Tokens.renewed(fresh)
 	// A sign-out or a new sign-in since then stands.
-	if now, err := readAuthFile(path); errors.Is(err, errSignedOut) || err == nil && now.Tokens.Refresh != file.Tokens.Refresh {
+	now, err := readAuthFile(path)
+	signedInAgain := err == nil && now.Tokens.Refresh != file.Tokens.Refresh
+	if errors.Is(err, errSignedOut) || signedInAgain {
 		return now.Tokens, err
 	}
 	content, err := file.with(tokens)
@@ -176,20 +180,13 @@ func commit(pending *renameio.PendingFile, content []byte) error {
 	if err := pending.CloseAtomicallyReplace(); err != nil {
 		return err
 	}
-	if dir, err := os.Open(filepath.Dir(pending.Name())); err == nil {
-		_ = dir.Sync() // not every file system can
-		dir.Close()
-	}
+	_ = statefile.Sync(filepath.Dir(pending.Name())) // not every file system can
 	return nil
 }
 
 // exchange spends a refresh token. Its errors quote nothing of the reply.
 func (l *Login) exchange(refreshToken string) (Tokens, error) {
-	body, err := json.Marshal(struct {
-		ClientID     string `json:"client_id"`
-		GrantType    string `json:"grant_type"`
-		RefreshToken string `json:"refresh_token"`
-	}{clientID, "refresh_token", refreshToken})
+	body, err := json.Marshal(map[string]string{"client_id": clientID, "grant_type": "refresh_token", "refresh_token": refreshToken})
 	if err != nil {
 		return Tokens{}, err
 	}

@@ -32,7 +32,7 @@ func (r Relay) Run(client, server io.ReadWriteCloser) {
 		refusal <- r.toServer(bufio.NewReader(client), bufio.NewWriter(server))
 		server.Close()
 		// A client that is still writing would never get to read the refusal.
-		_, _ = io.Copy(io.Discard, client)
+		_, _ = io.Copy(io.Discard, client) // it ends when the client does
 	}()
 	out := bufio.NewWriter(client)
 	betweenMessages := r.toClient(bufio.NewReader(server), out)
@@ -40,7 +40,7 @@ func (r Relay) Run(client, server io.ReadWriteCloser) {
 	select {
 	case text := <-refusal:
 		if text != nil && betweenMessages && writeFrame(out, opText, true, text) == nil {
-			_ = writeFrame(out, opClose, true, binary.BigEndian.AppendUint16(nil, policyViolation))
+			_ = writeFrame(out, opClose, true, binary.BigEndian.AppendUint16(nil, policyViolation)) // the client may have gone
 		}
 	default:
 	}
@@ -117,13 +117,13 @@ func (r Relay) lastFrame(h header, in io.Reader, out *bufio.Writer, stream *mask
 	_, _ = out.Write(longer.bytes()) // Flush reports the error
 	err := eachPiece(in, h.length, buffer, func(piece []byte) error {
 		r.Received(piece)
-		_, _ = out.Write(stream.Next(piece))
+		_, _ = out.Write(stream.Next(piece)) // Flush reports the error
 		return out.Flush()
 	})
 	if err != nil {
 		return err
 	}
-	_, _ = out.Write(stream.End())
+	_, _ = out.Write(stream.End()) // Flush reports the error
 	return out.Flush()
 }
 

@@ -18,9 +18,10 @@ import (
 	"time"
 	"unicode"
 
+	"bromure/launcher/bounded"
+
 	"bromure/detect/agent"
 	"bromure/detect/config"
-	"bromure/launcher/internal/vm"
 	"bromure/launcher/internal/vm/child"
 )
 
@@ -80,11 +81,11 @@ func (i *Issuer) fetch(ctx context.Context, messages io.Writer) (Credential, err
 	if len(i.Command) == 0 {
 		return i.askSDK(ctx)
 	}
-	var out capped
+	out := bounded.Buffer{Limit: maxOutput}
 	if err := i.run(ctx, i.command(i.Command), &out, messages); err != nil {
 		return Credential{}, err
 	}
-	return parse(i.Kind, strings.TrimSpace(config.Text(out.data)))
+	return parse(i.Kind, strings.TrimSpace(config.Text(out.Data)))
 }
 
 // parse never quotes the output, which may hold the credential.
@@ -116,12 +117,12 @@ func (i *Issuer) askSDK(ctx context.Context) (c Credential, err error) {
 		return c, err
 	}
 	cmd.Stdin = strings.NewReader(string(i.Kind))
-	var out capped
-	var complaints vm.Tail
+	out := bounded.Buffer{Limit: maxOutput}
+	var complaints bounded.Tail
 	if err := i.run(ctx, cmd, &out, &complaints); err != nil {
 		return c, errors.New(cmp.Or(strings.TrimPrefix(complaints.Line(), "bromure: "), err.Error()))
 	}
-	return c, json.Unmarshal(out.data, &c)
+	return c, json.Unmarshal(out.Data, &c)
 }
 
 // command leaves the search of PATH to env, since this process may have none.
@@ -137,19 +138,9 @@ func (i *Issuer) run(ctx context.Context, cmd *exec.Cmd, stdout, stderr io.Write
 	if err := cmd.Start(); err != nil {
 		return err
 	}
-	defer context.AfterFunc(ctx, func() { _ = cmd.Process.Signal(os.Kill) })()
+	defer context.AfterFunc(ctx, func() { _ = cmd.Process.Signal(os.Kill) })() // it may have ended already
 	if err := cmd.Wait(); err != nil && !errors.Is(err, exec.ErrWaitDelay) {
 		return cmp.Or(context.Cause(ctx), fmt.Errorf("its command failed (%w)", err))
 	}
 	return nil
-}
-
-type capped struct{ data []byte }
-
-func (c *capped) Write(p []byte) (int, error) {
-	if len(c.data)+len(p) > maxOutput {
-		return 0, errors.New("it printed too much")
-	}
-	c.data = append(c.data, p...)
-	return len(p), nil
 }

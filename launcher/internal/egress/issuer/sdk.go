@@ -95,6 +95,7 @@ func fromAzure(ctx context.Context, client *http.Client) (Credential, error) {
 }
 
 // AWSRegion returns the region of a profile in the shared config file, or "".
+// A file that cannot be read names none.
 func AWSRegion(ctx context.Context, file, profile string) string {
 	shared, _ := awsconfig.LoadSharedConfigProfile(ctx, profile, func(o *awsconfig.LoadSharedConfigOptions) {
 		o.ConfigFiles, o.CredentialsFiles = []string{file}, []string{}

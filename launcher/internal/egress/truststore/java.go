@@ -9,7 +9,7 @@ import (
 	"strconv"
 )
 
-// Java reads no PEM bundle, and every copy of it carries a list of CAs of its own.
+// Java reads no PEM bundle, and every copy of it has a list of CAs of its own.
 
 // javaKeyStore returns a store in the JKS format, which every Java reads, that
 // trusts the certificates in extra (PEM) and the host's public roots.

@@ -15,7 +15,7 @@ const (
 	javaStore    = "/run/bromure/cacerts"
 )
 
-// Env points the tools that carry their own list of CAs at the guest's.
+// Env points the tools that have their own list of CAs at the guest's.
 func Env() []string {
 	env := []string{"NODE_EXTRA_CA_CERTS=" + extraBundle, "DENO_CERT=" + extraBundle, "JAVA_TOOL_OPTIONS=-Djavax.net.ssl.trustStore=" + javaStore}
 	for _, name := range []string{

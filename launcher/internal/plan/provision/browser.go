@@ -15,10 +15,10 @@ type Browser struct {
 	PasteRedirect string   // the redirect_uri that shows a code to paste
 }
 
-// A Visit is a sign-in page that may be opened. Either forward CallbackPort
+// A SignInPage is one that may be opened. Either forward CallbackPort
 // from the host's loopback to the guest's and open URL, or open PasteURL, which
 // ends in a code for the user to paste at the agent's prompt.
-type Visit struct {
+type SignInPage struct {
 	URL          string
 	CallbackPort uint16 // zero if URL calls nothing back
 	PasteURL     string
@@ -27,26 +27,26 @@ type Visit struct {
 var errNotSignIn = errors.New("only the agent's sign-in page opens in the host's browser")
 
 // Check validates an address from the guest.
-func (b Browser) Check(address string) (Visit, error) {
+func (b Browser) Check(address string) (SignInPage, error) {
 	const longest = 4096
 	page, rawQuery, _ := strings.Cut(address, "?")
 	if len(address) > longest || !slices.Contains(b.Pages, page) {
-		return Visit{}, errNotSignIn
+		return SignInPage{}, errNotSignIn
 	}
 	query, err := url.ParseQuery(rawQuery)
 	if err != nil || len(query["redirect_uri"]) != 1 {
-		return Visit{}, errNotSignIn
+		return SignInPage{}, errNotSignIn
 	}
 	// Encoding the query afresh leaves nothing that a shell or a terminal would act on.
-	visit := Visit{URL: page + "?" + query.Encode()}
+	signIn := SignInPage{URL: page + "?" + query.Encode()}
 	if redirect := query.Get("redirect_uri"); redirect != b.PasteRedirect {
-		if visit.CallbackPort = callbackPort(redirect); visit.CallbackPort == 0 {
-			return Visit{}, errNotSignIn
+		if signIn.CallbackPort = callbackPort(redirect); signIn.CallbackPort == 0 {
+			return SignInPage{}, errNotSignIn
 		}
 	}
 	query.Set("redirect_uri", b.PasteRedirect)
-	visit.PasteURL = page + "?" + query.Encode()
-	return visit, nil
+	signIn.PasteURL = page + "?" + query.Encode()
+	return signIn, nil
 }
 
 // callbackPort returns the port of a loopback callback, or zero. Only ports that

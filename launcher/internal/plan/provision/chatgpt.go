@@ -63,15 +63,15 @@ func (p *provisioner) useChatGPT(login agent.Login, apis []egress.API, fields ag
 // readClaims returns what it can of a JWT's claims. The provider judges the token, not bromure.
 func readClaims(token string) (claims chatGPTClaims) {
 	if parts := strings.Split(token, "."); len(parts) == 3 {
-		payload, _ := base64.RawURLEncoding.DecodeString(strings.TrimRight(parts[1], "="))
-		_ = json.Unmarshal(payload, &claims)
+		payload, _ := base64.RawURLEncoding.DecodeString(strings.TrimRight(parts[1], "=")) // what cannot be decoded has no claims
+		_ = json.Unmarshal(payload, &claims)                                               // likewise
 	}
 	return claims
 }
 
 // token returns the claims in the shape of a JWT, with placeholder for a signature.
 func (c chatGPTClaims) token(placeholder string) string {
-	payload, _ := json.Marshal(c)
+	payload, _ := json.Marshal(c) // strings and numbers always marshal
 	encode := base64.RawURLEncoding.EncodeToString
 	return encode([]byte(`{"alg":"none","typ":"JWT"}`)) + "." + encode(payload) + "." + placeholder
 }

@@ -78,7 +78,11 @@ func (p *provisioner) checkEnv() error {
 		}
 		// A typed value is stored with the sandbox, for a resume.
 		isToken := slices.ContainsFunc(p.logins(agent.Token), func(login agent.Login) bool { return login.Variable == v.Name })
-		if address, err := url.Parse(v.Value); isToken && v.Value != "" || err == nil && address.User != nil && p.Profile != nil && slices.Contains(agent.Variables([]agent.Profile{*p.Profile}), v.Name) {
+		address, err := url.Parse(v.Value)
+		isAgents := p.Profile != nil && slices.Contains(agent.Variables([]agent.Profile{*p.Profile}), v.Name)
+		holdsLogin := isAgents && err == nil && address.User != nil
+		holdsToken := isToken && v.Value != ""
+		if holdsToken || holdsLogin {
 			return fmt.Errorf("--env %s=... would store that credential with the sandbox; export the variable instead", v.Name)
 		}
 		if slices.ContainsFunc(p.Config.Secrets, func(s config.Secret) bool { return s.Name == v.Name }) {

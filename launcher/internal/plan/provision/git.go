@@ -36,7 +36,7 @@ func (p *provisioner) addGit(ctx context.Context) {
 		if !ok {
 			continue // a helper that knows nothing of this host is no fault
 		}
-		guest, _ := url.Parse(egress.GuestURL(address))
+		guest, _ := url.Parse(egress.GuestURL(address)) // gitHost has parsed it
 		fmt.Fprintf(&conf, "[url \"%s/\"]\n", guest)
 		if guest.Hostname() == egress.HostLoopback {
 			fmt.Fprintf(&conf, "\tinsteadOf = %s/\n", address)
@@ -137,7 +137,7 @@ func readSmall(name string) string {
 	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() {
 		return ""
 	}
-	data, _ := io.ReadAll(io.LimitReader(file, 1<<20))
+	data, _ := io.ReadAll(io.LimitReader(file, 1<<20)) // what was read still counts
 	return string(data)
 }
 

@@ -64,17 +64,21 @@ func (k *Kept) Sync(guest []byte, exists bool) (updateGuest bool, err error) {
 	}
 	changed := !bytes.Equal(guest, k.Content)
 	if changed {
-		unlock, err := k.lock()
-		if err != nil {
+		if err := os.MkdirAll(filepath.Dir(k.HostPath), 0o700); err != nil {
 			return false, err
 		}
-		defer unlock()
+		lock := flock.New(k.HostPath + ".lock")
+		if err := lock.Lock(); err != nil {
+			return false, err
+		}
+		defer lock.Close()
 	}
 	stored, err := k.load()
 	if err != nil {
 		return false, err
 	}
-	if changed && (len(guest) > len(stored) || bytes.Equal(stored, k.Content)) {
+	guestWins := len(guest) > len(stored) || bytes.Equal(stored, k.Content)
+	if changed && guestWins {
 		if err := k.save(guest); err != nil {
 			return false, fmt.Errorf("cannot keep %s for later runs: %w", k.GuestPath, err)
 		}
@@ -82,17 +86,6 @@ func (k *Kept) Sync(guest []byte, exists bool) (updateGuest bool, err error) {
 	}
 	k.Content = bytes.Clone(stored)
 	return !bytes.Equal(guest, stored), nil
-}
-
-func (k *Kept) lock() (unlock func(), err error) {
-	if err := os.MkdirAll(filepath.Dir(k.HostPath), 0o700); err != nil {
-		return nil, err
-	}
-	lock := flock.New(k.HostPath + ".lock")
-	if err := lock.Lock(); err != nil {
-		return nil, err
-	}
-	return func() { _ = lock.Unlock() }, nil
 }
 
 func (k *Kept) load() ([]byte, error) {

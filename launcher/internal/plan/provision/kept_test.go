@@ -80,7 +80,7 @@ func TestBrowserOpensOnlyTheSignInPage(t *testing.T) {
 	callback := to("http://localhost:45945/callback")
 
 	visit, err := browser.Check(page + callback + "&state=$(x)")
-	if want := (Visit{page + callback + "&state=%24%28x%29", 45945, page + to(paste) + "&state=%24%28x%29"}); err != nil || visit != want {
+	if want := (SignInPage{page + callback + "&state=%24%28x%29", 45945, page + to(paste) + "&state=%24%28x%29"}); err != nil || visit != want {
 		t.Errorf("got %+v, %v; want %+v", visit, err, want)
 	}
 	for _, address := range []string{

@@ -116,7 +116,7 @@ func (p *provisioner) announce(login agent.Login, used string, api egress.API) {
 	isUsual := slices.ContainsFunc(p.Profile.Logins, func(usual agent.Login) bool {
 		return len(usual.Endpoints) > 0 && usual.Endpoints[0].URL == api.URL
 	})
-	if address, _ := url.Parse(api.URL); !isUsual {
+	if address, _ := url.Parse(api.URL); !isUsual { // parseAddress has parsed it
 		used += ", through " + address.Host
 	}
 	if !p.Profile.CommandLine.Informs(p.Args[1:]) {
@@ -239,7 +239,7 @@ func (p *provisioner) useKey(ctx context.Context, login agent.Login, apis []egre
 		}
 		for name := range strings.SplitSeq(login.Field, ".") {
 			var object map[string]json.RawMessage
-			_ = json.Unmarshal(content, &object)
+			_ = json.Unmarshal(content, &object) // what is no object has no such field
 			content = object[name]
 		}
 		if json.Unmarshal(content, &key.Value) != nil {
@@ -290,7 +290,7 @@ func reaches(rules []config.Rule, api egress.API) bool {
 		if u.Scheme == "http" {
 			defaultPort = "80"
 		}
-		port, _ := strconv.ParseUint(cmp.Or(u.Port(), defaultPort), 10, 16)
+		port, _ := strconv.ParseUint(cmp.Or(u.Port(), defaultPort), 10, 16) // a port that is too large matches no rule for one port
 		if slices.ContainsFunc(rules, func(r config.Rule) bool { return r.Match(u.Hostname(), uint16(port)) }) {
 			return true
 		}

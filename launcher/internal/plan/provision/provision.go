@@ -22,6 +22,7 @@ import (
 	"bromure/detect/project"
 	"bromure/guest/wire"
 	"bromure/launcher/internal/agent/capability"
+	"bromure/launcher/internal/agent/folder"
 	"bromure/launcher/internal/agent/personal"
 	"bromure/launcher/internal/egress"
 )
@@ -177,6 +178,4 @@ func (p *provisioner) write(name string, content []byte) {
 	p.result.Files = append(p.result.Files, file)
 }
 
-func (p *provisioner) inProject(name string) bool {
-	return name == p.Project.Root || strings.HasPrefix(name, p.Project.Root+"/")
-}
+func (p *provisioner) inProject(name string) bool { return folder.Holds(p.Project.Root, name) }

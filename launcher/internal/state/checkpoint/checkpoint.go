@@ -136,7 +136,7 @@ func Save(ctx context.Context, s *state.Sandbox, point Point, still func(read fu
 		err = errors.Join(blocks.file.Sync(), writeDraft(s, draft, m))
 	}
 	if err != nil {
-		_ = blocks.file.Truncate(blocks.needed)
+		_ = blocks.file.Truncate(blocks.needed) // slots that stay are free for the next checkpoint
 		return Point{}, download.Explain(err, s.CheckpointsDir())
 	}
 	if err := download.Publish(draft, folder(s, m.Point.Number)); err != nil {

@@ -69,7 +69,7 @@ func Due(stateDir string, grew bool) bool {
 	}
 	// A time far ahead is from a clock that has been put back.
 	late := time.Since(next.ModTime())
-	return grew && late > 0 || late.Abs() > time.Hour
+	return (grew && late > 0) || late.Abs() > time.Hour
 }
 
 // Auto is Run for when nobody asked. It rests twenty times as long as it worked.
@@ -121,7 +121,10 @@ func (o Options) remove(c candidate) error {
 
 // An undo that was cut short has yet to make its changes pending again.
 func (o Options) removable(s *state.Sandbox) bool {
-	return s.Decided() && (s.LogOnly() || !apply.Unfinished(state.ApplyDir(o.Dirs.State), s.Destination().Root))
+	if !s.Decided() {
+		return false
+	}
+	return s.LogOnly() || !apply.Unfinished(state.ApplyDir(o.Dirs.State), s.Destination().Root)
 }
 
 // mayBeWanted reports whether a decided sandbox holds something that its user has
@@ -162,7 +165,7 @@ type candidate struct {
 
 // choose returns the decided sandboxes that are past a limit.
 func (o Options) choose() (chosen []candidate) {
-	all, _ := state.List(o.Dirs.State)
+	all, _ := state.List(o.Dirs.State) // one that cannot be read is kept
 	var decided []candidate
 	for _, s := range all {
 		if o.removable(s) {

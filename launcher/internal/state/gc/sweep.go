@@ -25,7 +25,7 @@ func untouchedFor(path string, age time.Duration) bool {
 
 // removeIn removes the entries of dir that are unwanted.
 func removeIn(dir string, unwanted func(name, path string) bool) (err error) {
-	entries, _ := os.ReadDir(dir)
+	entries, _ := os.ReadDir(dir) // a missing folder has nothing to remove
 	for _, entry := range entries {
 		if path := filepath.Join(dir, entry.Name()); unwanted(entry.Name(), path) {
 			err = errors.Join(err, os.RemoveAll(path))
@@ -45,8 +45,10 @@ func (o Options) sweepState() (err error) {
 			err = errors.Join(err, os.RemoveAll(s.Dir))
 		case !untouchedFor(s.Dir, settling):
 			starting = true
-		case s.Alone(func() error { return removeUnrecorded(s) }) != nil:
-			starting = true
+		default:
+			if s.Alone(func() error { return removeUnrecorded(s) }) != nil {
+				starting = true
+			}
 		}
 	}
 	all, unreadable := state.List(dir)
@@ -87,7 +89,11 @@ func (o Options) leaseStands(link string) bool {
 	if s.Busy() {
 		return true
 	}
-	return !passing && s.Recorded() && (s.Reload() != nil || !s.LogOnly())
+	if passing || !s.Recorded() {
+		return false
+	}
+	unreadable := s.Reload() != nil
+	return unreadable || !s.LogOnly()
 }
 
 // sweepLinks removes the images and layers that no sandbox has a use for.

@@ -9,9 +9,10 @@ import (
 	"path/filepath"
 	"strings"
 
+	"bromure/launcher/bounded"
+
 	"bromure/guest/wire"
 	"bromure/launcher/internal/state"
-	"bromure/launcher/internal/vm"
 	"bromure/launcher/internal/vm/boot"
 	"bromure/launcher/internal/vm/link"
 	"bromure/sync/change"
@@ -144,7 +145,7 @@ func (x *exporter) git(ctx context.Context, args []string, stdin io.Reader, stdo
 }
 
 func (x *exporter) run(ctx context.Context, args []string, stdin io.Reader, stdout io.Writer) error {
-	var complaints vm.Tail
+	var complaints bounded.Tail
 	err := x.guest.Run(ctx, wire.Exec{
 		Args:     args,
 		Env:      []string{"PATH=" + boot.SystemPath, "HOME=/nonexistent", "LC_ALL=C"},

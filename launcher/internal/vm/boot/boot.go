@@ -213,7 +213,7 @@ func startMachine(ctx context.Context, hypervisor vm.Hypervisor, spec vm.Spec, s
 	})
 	if err == nil && saved != "" {
 		// Only the saved VM can have been at fault. The next run makes another.
-		_ = os.RemoveAll(saved)
+		_ = os.RemoveAll(saved) // a saved VM that stays fails over to a boot again
 	}
 	return machine, err
 }

@@ -8,10 +8,11 @@ import (
 	"path/filepath"
 	"strconv"
 
+	"bromure/launcher/bounded"
+
 	"bromure/guest/wire"
 	"bromure/launcher/internal/cache"
 	"bromure/launcher/internal/disk/sparse"
-	"bromure/launcher/internal/vm"
 	"bromure/launcher/internal/vm/link"
 )
 
@@ -37,7 +38,7 @@ func (p *preparer) emptyDisk(ctx context.Context, template Template) (string, er
 			return err
 		}
 		if err := p.withScratchGuest(ctx, template, raw.Name(), func(guest *link.Guest) error {
-			var output vm.Tail
+			var output bounded.Tail
 			if err := guest.Run(ctx, asRoot("sh", "-c", command), nil, &output, &output); err != nil {
 				return fmt.Errorf("format a disk: %w: %s", err, output.Line())
 			}
@@ -67,7 +68,7 @@ func (t *Template) NewDisk(path string) (err error) {
 			return err
 		}
 		// This run boots cold, and the next saves another VM.
-		_ = os.RemoveAll(t.Primed)
+		_ = os.RemoveAll(t.Primed) // if it stays, the next run boots cold too
 	}
 	if cloneDisk(t.EmptyDisk, path, cloneFile) {
 		return nil

@@ -45,13 +45,13 @@ func (p *preparer) initramfs(ctx context.Context, img image.Image) (string, erro
 			}
 			files = append(files, wire.File{Path: fmt.Sprintf("%s/%03d-%s", wire.ModuleDir, i, filepath.Base(module)), Content: content})
 		}
-		return writeArchive(filepath.Join(dir, name), files)
+		return WriteInitramfs(filepath.Join(dir, name), files)
 	})
 	return filepath.Join(dir, name), err
 }
 
-// writeArchive writes an uncompressed archive, which an emulated kernel unpacks fastest.
-func writeArchive(name string, files []wire.File) error {
+// WriteInitramfs writes an uncompressed archive, which an emulated kernel unpacks fastest.
+func WriteInitramfs(name string, files []wire.File) error {
 	out, err := os.Create(name)
 	if err != nil {
 		return err

@@ -97,7 +97,7 @@ func LinkOrCopy(source, target string) error {
 		return nil
 	}
 	draft := target + ".draft"
-	_ = os.Remove(draft)
+	_ = os.Remove(draft) // a draft that stays fails the link
 	defer os.Remove(draft)
 	if os.Link(source, draft) != nil {
 		if err := copyFile(source, draft); err != nil {
@@ -113,19 +113,12 @@ func LinkOrCopy(source, target string) error {
 }
 
 func copyFile(source, target string) error {
-	in, err := os.Open(source)
+	info, err := os.Stat(source)
+	if err == nil {
+		err = sparse.CopyFile(source, target, 0o666)
+	}
 	if err != nil {
 		return err
 	}
-	defer in.Close()
-	info, err := in.Stat()
-	if err != nil {
-		return err
-	}
-	out, err := os.Create(target)
-	if err != nil {
-		return err
-	}
-	err = sparse.Copy(in, out)
-	return errors.Join(err, out.Sync(), out.Close(), os.Chtimes(target, info.ModTime(), info.ModTime()))
+	return errors.Join(statefile.Sync(target), os.Chtimes(target, info.ModTime(), info.ModTime()))
 }

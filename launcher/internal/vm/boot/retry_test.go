@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"bromure/launcher/bounded"
+
 	"bromure/launcher/internal/vm"
 )
 
@@ -21,7 +23,7 @@ func TestOnlyABootThatPanicsIsTriedAgain(t *testing.T) {
 		"another fault": {"bromure-guest: /dev/vda did not appear\n", 9, 1, "did not appear"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			var console vm.Tail
+			var console bounded.Tail
 			_, _ = io.WriteString(&console, c.console)
 			boots := 0
 			hypervisor := &pretendHypervisor{boot: func(context.Context) error {

@@ -25,7 +25,7 @@ func StartTied(cmd *exec.Cmd) (*Tied, error) {
 		err := cmd.Start()
 		started <- err
 		if err == nil {
-			_ = cmd.Wait()
+			_ = cmd.Wait() // Outcome says how it ended
 		}
 	}()
 	if err := <-started; err != nil {
@@ -42,6 +42,6 @@ func (p *Tied) Outcome() string { return p.cmd.ProcessState.String() }
 
 // Kill ends the process and waits for it.
 func (p *Tied) Kill() {
-	_ = p.cmd.Process.Kill()
+	_ = p.cmd.Process.Kill() // it may have ended already
 	<-p.done
 }

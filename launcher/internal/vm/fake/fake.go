@@ -7,7 +7,6 @@ package fake
 
 import (
 	"context"
-	"errors"
 	"net"
 	"os"
 
@@ -44,14 +43,22 @@ func (Hypervisor) Boot(ctx context.Context, spec vm.Spec) (_ vm.Machine, err err
 	if m.dir, err = os.MkdirTemp("", "fake-guest"); err != nil {
 		return nil, err
 	}
-	m.life, m.end = context.WithCancelCause(context.Background())
-	for _, lane := range []*net.Conn{&m.control, &m.bulk} {
+	m.Life = vm.NewLife()
+	m.life = m.Context
+	m.AtEnd(func() {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		m.disk.Close()
+		os.RemoveAll(m.dir)
+	})
+	for _, lane := range []*net.Conn{&m.Control, &m.Bulk} {
 		ours, theirs := net.Pipe()
 		session, err := wire.Server(theirs)
 		if err != nil {
 			return nil, err
 		}
 		*lane = ours
+		m.AtEnd(func() { ours.Close() })
 		go m.serve(session)
 	}
 	_, err = trace.From(ctx).Lines("console").Write([]byte("the fake guest is up\n"))
@@ -60,18 +67,5 @@ func (Hypervisor) Boot(ctx context.Context, spec vm.Spec) (_ vm.Machine, err err
 
 type machine struct {
 	guest
-	control, bulk net.Conn
-	end           context.CancelCauseFunc
-}
-
-func (m *machine) Lanes() (control, bulk net.Conn) { return m.control, m.bulk }
-func (m *machine) Done() <-chan struct{}           { return m.life.Done() }
-func (m *machine) Err() error                      { return context.Cause(m.life) }
-
-func (m *machine) Close() error {
-	m.end(errors.New("the VM was stopped"))
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.disk.Close()
-	return errors.Join(m.control.Close(), m.bulk.Close(), os.RemoveAll(m.dir))
+	*vm.Life
 }

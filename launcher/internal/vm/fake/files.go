@@ -59,7 +59,7 @@ func (g *guest) source() change.Source {
 				return
 			}
 		}
-		_ = filepath.Walk(g.dir, func(path string, info fs.FileInfo, err error) error {
+		_ = filepath.Walk(g.dir, func(path string, info fs.FileInfo, err error) error { // its errors go to yield
 			var item change.Item
 			switch name, _ := filepath.Rel(g.dir, path); {
 			case err != nil:

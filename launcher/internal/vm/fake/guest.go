@@ -45,14 +45,14 @@ func (g *guest) answer(stream *wire.Stream) {
 		return
 	}
 	var reply wire.Reply
-	carryOn := func() {}
+	afterReply := func() {}
 	switch {
 	case request.Setup != nil && !request.Setup.Scratch:
 		project := request.Setup.Roots[0]
 		g.lower, g.root = filepath.Join(g.share.Dir, project.Name), project.Path
 		err = g.load()
 	case request.Exec != nil:
-		carryOn, reply = g.exec(*request.Exec, stream)
+		afterReply, reply = g.exec(*request.Exec, stream)
 	case request.Signal != nil:
 		g.signal(*request.Signal)
 	case request.Read != nil:
@@ -61,17 +61,17 @@ func (g *guest) answer(stream *wire.Stream) {
 		err = g.save()
 	case request.Freeze != nil:
 		err = g.save()
-		carryOn = func() { _, _ = io.Copy(io.Discard, stream) }
+		afterReply = func() { _, _ = io.Copy(io.Discard, stream) }
 	case request.Export != nil:
-		carryOn = func() { _ = change.Send(stream, g.source()) }
+		afterReply = func() { _ = change.Send(stream, g.source()) }
 	case request.Update != nil:
-		carryOn = func() { g.update(stream) }
+		afterReply = func() { g.update(stream) }
 	}
 	if err != nil {
 		reply.Error = err.Error()
 	}
 	if wire.WriteMessage(stream, reply) == nil {
-		carryOn()
+		afterReply()
 	}
 }
 
@@ -86,7 +86,7 @@ func (g *guest) signal(asked wire.Signal) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if process := g.processes[asked.ID]; process != nil && asked.Number != wire.SignalContinue {
-		_ = syscall.Kill(-process.Pid, syscall.Signal(asked.Number))
+		_ = syscall.Kill(-process.Pid, syscall.Signal(asked.Number)) // it may have ended already
 	}
 }
 
@@ -120,7 +120,7 @@ func (g *guest) exec(asked wire.Exec, stream *wire.Stream) (relay func(), reply 
 		if status.Signaled() {
 			code = 128 + int(status.Signal())
 		}
-		_ = g.save()
+		_ = g.save() // the next sync reports a failure
 		_ = frames.Write(wire.Frame{Kind: wire.FrameExit, Data: []byte{byte(code)}})
 	}, wire.Reply{PID: cmd.Process.Pid}
 }

@@ -225,9 +225,9 @@ func (g *Guest) Serve(handle func(context.Context, wire.Call, *wire.Stream)) {
 		go func() {
 			defer func() { <-slots }()
 			defer stream.Close()
-			_ = stream.SetReadDeadline(time.Now().Add(time.Minute))
+			_ = stream.SetReadDeadline(time.Now().Add(time.Minute)) // a broken stream fails the read
 			if call, err := wire.ReadMessage[wire.Call](stream, wire.MaxCall); err == nil {
-				_ = stream.SetReadDeadline(time.Time{})
+				_ = stream.SetReadDeadline(time.Time{}) // likewise
 				handle(g.life, call, stream)
 			}
 		}()

@@ -31,9 +31,9 @@ func (g *Guest) Run(ctx context.Context, exec wire.Exec, stdin io.Reader, stdout
 	defer context.AfterFunc(ctx, func() { stream.Close() })()
 	go func() {
 		if stdin != nil {
-			_, _ = io.Copy(stream, stdin)
+			_, _ = io.Copy(stream, stdin) // the command need not read it all
 		}
-		_ = stream.CloseWrite()
+		_ = stream.CloseWrite() // a broken stream fails the read below
 	}()
 	for {
 		frame, err := wire.ReadFrame(stream)

@@ -10,8 +10,9 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"sync"
 	"time"
+
+	"bromure/launcher/bounded"
 
 	"golang.org/x/sys/unix"
 
@@ -21,22 +22,14 @@ import (
 	"bromure/launcher/trace"
 )
 
-var errClosed = errors.New("the VM was stopped")
-
 // A machine is one QEMU process, with the server of its share.
 type machine struct {
-	spec          vm.Spec
-	memory        *os.File
-	control, bulk net.Conn
-	monitor       *monitor
-	console       vm.Tail
-	complaints    vm.Tail
-
-	// life is cancelled with the first reason for the VM's end.
-	life context.Context
-	end  context.CancelCauseFunc
-	// parts counts what has yet to be cleaned up after that.
-	parts sync.WaitGroup
+	*vm.Life
+	spec       vm.Spec
+	memory     *os.File
+	monitor    *monitor
+	console    bounded.Tail
+	complaints bounded.Tail
 }
 
 func newMachine(spec vm.Spec) (*machine, error) {
@@ -48,26 +41,18 @@ func newMachine(spec vm.Spec) (*machine, error) {
 	if err != nil {
 		return nil, fmt.Errorf("make the guest's memory: %w", err)
 	}
-	m := &machine{spec: spec, memory: os.NewFile(uintptr(fd), "guest-memory")}
+	m := &machine{Life: vm.NewLife(), spec: spec, memory: os.NewFile(uintptr(fd), "guest-memory")}
 	if err := m.memory.Truncate(spec.Memory); err != nil {
 		m.memory.Close()
 		return nil, err
 	}
-	m.life, m.end = context.WithCancelCause(context.Background())
-	m.atEnd(func() { m.memory.Close() })
+	m.AtEnd(func() { m.memory.Close() })
 	return m, nil
-}
-
-func (m *machine) atEnd(cleanUp func()) {
-	m.parts.Go(func() {
-		<-m.life.Done()
-		cleanUp()
-	})
 }
 
 // guard runs steps that wait on QEMU. If they fail or ctx ends, so does the VM.
 func (m *machine) guard(ctx context.Context, steps func() error) error {
-	stop := context.AfterFunc(ctx, func() { m.end(context.Cause(ctx)) })
+	stop := context.AfterFunc(ctx, func() { m.End(context.Cause(ctx)) })
 	err := steps()
 	if stop() && err == nil {
 		return nil
@@ -75,12 +60,12 @@ func (m *machine) guard(ctx context.Context, steps func() error) error {
 	if m.monitor != nil {
 		// A broken connection is better explained by QEMU's last words.
 		select {
-		case <-m.life.Done():
+		case <-m.Done():
 		case <-time.After(200 * time.Millisecond):
 		}
 	}
-	m.end(err)
-	m.parts.Wait()
+	m.End(err)
+	m.Parts.Wait()
 	return m.Err()
 }
 
@@ -94,9 +79,9 @@ func (m *machine) launch(ctx context.Context, program string, purpose purpose) e
 		if ours[i], theirs[i], err = socket.Pair(); err != nil {
 			return err
 		}
-		m.atEnd(func() { ours[i].Close() })
+		m.AtEnd(func() { ours[i].Close() })
 	}
-	m.control, m.bulk = ours[1], ours[2]
+	m.Control, m.Bulk = ours[1], ours[2]
 	line.addPlatform(m.spec.Shape, m.memory)
 	line.addKernel(m.spec.Shape, purpose)
 	line.addLanes(theirs[0], theirs[1], theirs[2])
@@ -123,21 +108,21 @@ func (m *machine) launch(ctx context.Context, program string, purpose purpose) e
 		process, err = child.StartTied(cmd)
 	}
 	if err != nil {
-		_ = monitor.Disconnect()
+		_ = monitor.Disconnect() // it was never connected to
 		return fmt.Errorf("start QEMU: %w", err)
 	}
 	m.monitor = monitor
 	consoleRead := make(chan struct{})
 	go func() {
-		_, _ = io.Copy(io.MultiWriter(&m.console, trace.From(ctx).Lines("console")), ours[0])
+		_, _ = io.Copy(io.MultiWriter(&m.console, trace.From(ctx).Lines("console")), ours[0]) // it ends with QEMU
 		close(consoleRead)
 	}()
 	go func() {
 		<-process.Done()
 		<-consoleRead
-		m.end(m.explainExit(process.Outcome()))
+		m.End(m.explainExit(process.Outcome()))
 	}()
-	m.atEnd(process.Kill)
+	m.AtEnd(process.Kill)
 	return nil
 }
 
@@ -156,23 +141,13 @@ func ended(process, outcome, lastWords string) error {
 // the guest's write, so the sandbox's disk is left as a power cut would leave it.
 // The share does not survive a pause, or the VM could wait for space.
 func (m *machine) watch() {
-	events, _ := m.monitor.Events(m.life)
+	events, _ := m.monitor.Events(m.Context) // this monitor always has events
 	go func() {
 		for event := range events {
 			if event.Event == "BLOCK_IO_ERROR" && event.Data["action"] == "stop" {
-				m.end(errors.New("the host's disk is full, so the VM was stopped; free some space"))
+				m.End(errors.New("the host's disk is full, so the VM was stopped; free some space"))
 			}
 		}
-		_ = m.monitor.Disconnect()
+		_ = m.monitor.Disconnect() // QEMU has gone by now
 	}()
-}
-
-func (m *machine) Lanes() (control, bulk net.Conn) { return m.control, m.bulk }
-func (m *machine) Done() <-chan struct{}           { return m.life.Done() }
-func (m *machine) Err() error                      { return context.Cause(m.life) }
-
-func (m *machine) Close() error {
-	m.end(errClosed)
-	m.parts.Wait()
-	return nil
 }

@@ -54,6 +54,7 @@ func (q QEMU) Describe(ctx context.Context) (string, error) {
 const layoutVersion = 4
 
 // Fingerprint covers the program, the host's kernel and its processor.
+// What cannot be read counts as empty.
 func (q QEMU) Fingerprint() string {
 	var program unix.Stat_t
 	_ = unix.Stat(q.Program, &program)
@@ -64,14 +65,8 @@ func (q QEMU) Fingerprint() string {
 
 // processor names the host's processor with its features.
 func processor() string {
-	file, err := os.Open("/sys/devices/system/cpu/modalias")
-	if err != nil {
-		return ""
-	}
-	defer file.Close()
-	text := make([]byte, 4096)
-	n, _ := file.Read(text)
-	return strings.TrimSpace(string(text[:n]))
+	text, _ := os.ReadFile("/sys/devices/system/cpu/modalias") // not every kernel has it
+	return strings.TrimSpace(string(text))
 }
 
 // CanAccelerate checks that this user may use KVM.
@@ -122,6 +117,6 @@ func (q QEMU) boot(ctx context.Context, spec vm.Spec, purpose purpose) (*machine
 			return err
 		}
 		m.watch()
-		return vm.AwaitGreeting(m.control)
+		return vm.AwaitGreeting(m.Control)
 	})
 }

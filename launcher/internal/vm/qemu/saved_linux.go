@@ -65,9 +65,9 @@ func (q QEMU) Restore(ctx context.Context, spec vm.Spec, dir string) (vm.Machine
 	err = m.guard(ctx, func() error {
 		memory.Go(func() error { return sparse.Unpack(filepath.Join(dir, memoryFile), m.memory) })
 		if spec.Share != nil {
-			m.parts.Add(1)
+			m.Parts.Add(1)
 			shared.Go(func() error {
-				defer m.parts.Done()
+				defer m.Parts.Done()
 				return m.startShare(ctx)
 			})
 		}
@@ -120,20 +120,20 @@ func (m *machine) load(path string, memory *errgroup.Group) error {
 }
 
 // transfer migrates through a socket, since newer QEMUs take no plain file.
-func (m *machine) transfer(command string, carry func(io.ReadWriter) error) error {
+func (m *machine) transfer(command string, copyState func(io.ReadWriter) error) error {
 	ours, theirs, err := socket.Pair()
 	if err != nil {
 		return err
 	}
 	defer ours.Close()
-	var carrier errgroup.Group
-	carrier.Go(func() error { return carry(ours) })
+	var copying errgroup.Group
+	copying.Go(func() error { return copyState(ours) })
 	err = m.monitor.migrate(command, theirs)
 	theirs.Close()
 	if err != nil {
 		return err
 	}
-	return carrier.Wait()
+	return copying.Wait()
 }
 
 func scratchFile() (*os.File, error) {

@@ -8,8 +8,9 @@ import (
 	"path/filepath"
 	"time"
 
+	"bromure/launcher/bounded"
+
 	"bromure/guest/wire"
-	"bromure/launcher/internal/vm"
 	"bromure/launcher/internal/vm/child"
 	"bromure/launcher/internal/vm/share"
 )
@@ -30,14 +31,14 @@ func ServeShare() error {
 	if err != nil {
 		return err
 	}
-	return share.Serve(path, options, func() { _, _ = os.Stdout.WriteString("\n") })
+	return share.Serve(path, options, func() { _, _ = os.Stdout.WriteString("\n") }) // a parent that has gone ends this process
 }
 
 // startShare waits for the folder, then for its server to listen.
 func (m *machine) startShare(ctx context.Context) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	defer context.AfterFunc(m.life, cancel)()
+	defer context.AfterFunc(m.Context, cancel)()
 	folder, err := m.spec.Share(ctx)
 	if err != nil {
 		return err
@@ -58,18 +59,18 @@ func (m *machine) startShare(ctx context.Context) error {
 		return err
 	}
 	defer ready.Close()
-	var complaints vm.Tail
+	var complaints bounded.Tail
 	socket := filepath.Join(m.spec.Dir, shareSocket)
-	_ = os.Remove(socket)
+	_ = os.Remove(socket) // there is seldom a stale one
 	cmd.Dir, cmd.Stdin, cmd.Stdout, cmd.Stderr = m.spec.Dir, &options, announce, &complaints
 	server, err := child.StartTied(cmd)
 	announce.Close()
 	if err != nil {
 		return fmt.Errorf("start the project's share: %w", err)
 	}
-	m.atEnd(func() {
+	m.AtEnd(func() {
 		server.Kill()
-		_ = os.Remove(socket)
+		_ = os.Remove(socket) // the next start removes it too
 	})
 	failure := func() error {
 		<-server.Done()
@@ -82,7 +83,7 @@ func (m *machine) startShare(ctx context.Context) error {
 	go func() {
 		err := failure()
 		time.Sleep(100 * time.Millisecond) // if QEMU went first, its reason is the better one
-		m.end(err)
+		m.End(err)
 	}()
 	return nil
 }

@@ -96,7 +96,7 @@ func newDevice(files *fileSystem) *vhostuser.Device {
 					err = errors.New("it cannot be decoded")
 				}
 			}()
-			written, _ = protocol.HandleRequest([][]byte{request}, reply)
+			written, _ = protocol.HandleRequest([][]byte{request}, reply) // the guest reads the status in the reply
 			return written, nil
 		},
 	}

@@ -14,7 +14,7 @@ import (
 // Listen listens at path, replacing a stale socket. Closing the listener leaves
 // the file in place.
 func Listen(path string) (listener *net.UnixListener, err error) {
-	_ = os.Remove(path)
+	_ = os.Remove(path) // if one stays, listening fails
 	err = Shorten(path, func(short string) (err error) {
 		if listener, err = net.ListenUnix("unix", &net.UnixAddr{Name: short}); err == nil {
 			listener.SetUnlinkOnClose(false)

@@ -6,6 +6,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// thisMac takes a value that cannot be read for zero, which checks treat as unknown.
 func thisMac() mac {
 	version, _ := unix.Sysctl("kern.osproductversion")
 	translated, _ := unix.SysctlUint32("sysctl.proc_translated")

@@ -12,43 +12,35 @@ import (
 	"os"
 	"runtime"
 	"slices"
-	"sync"
 	"time"
+
+	"bromure/launcher/bounded"
 
 	"bromure/guest/wire"
 	"bromure/launcher/internal/vm"
 	"bromure/launcher/trace"
 )
 
-var errClosed = errors.New("the VM was stopped")
-
 // lastWordsWait is how long a broken lane waits for the console to explain it.
 const lastWordsWait = 200 * time.Millisecond
 
 // A machine is one instance with its lanes and console.
 type machine struct {
-	control, bulk net.Conn
-	console       vm.Tail
-
-	// life is cancelled with the first reason for the VM's end.
-	life context.Context
-	end  context.CancelCauseFunc
-	// parts counts what has yet to be cleaned up after that.
-	parts sync.WaitGroup
+	*vm.Life
+	console bounded.Tail
 }
 
 func boot(ctx context.Context, framework framework, plan layout) (*machine, error) {
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}
-	m := &machine{}
-	m.life, m.end = context.WithCancelCause(context.Background())
-	stop := context.AfterFunc(ctx, func() { m.end(context.Cause(ctx)) })
+	m := &machine{Life: vm.NewLife()}
+	stop := context.AfterFunc(ctx, func() { m.End(context.Cause(ctx)) })
 	running, err := m.launch(ctx, framework, plan)
 	if err == nil {
 		if err = m.connect(running); err != nil {
 			select {
-			case <-m.life.Done():
+			case <-m.Done():
 			case <-time.After(lastWordsWait):
 			}
 		}
@@ -56,16 +48,9 @@ func boot(ctx context.Context, framework framework, plan layout) (*machine, erro
 	if stop() && err == nil {
 		return m, nil
 	}
-	m.end(cmp.Or(context.Cause(ctx), err))
-	m.parts.Wait()
+	m.End(cmp.Or(context.Cause(ctx), err))
+	m.Parts.Wait()
 	return nil, m.Err()
-}
-
-func (m *machine) atEnd(cleanUp func()) {
-	m.parts.Go(func() {
-		<-m.life.Done()
-		cleanUp()
-	})
 }
 
 func (m *machine) launch(ctx context.Context, framework framework, plan layout) (instance, error) {
@@ -99,9 +84,9 @@ func (m *machine) launch(ctx context.Context, framework framework, plan layout) 
 		if err == nil {
 			err = vm.ShutDown(&m.console)
 		}
-		m.end(err)
+		m.End(err)
 	}()
-	m.atEnd(func() {
+	m.AtEnd(func() {
 		if running.stop() == nil {
 			<-stopped
 		}
@@ -116,9 +101,9 @@ func (m *machine) readConsole(output io.Reader) {
 	lastWords := []string{"] reboot: Restarting system", "] reboot: Power down", "] reboot: System halted", "] Kernel panic - not syncing"}
 	for lines := bufio.NewReader(output); ; {
 		line, err := lines.ReadSlice('\n')
-		_, _ = m.console.Write(line)
+		_, _ = m.console.Write(line) // it takes anything
 		if slices.ContainsFunc(lastWords, func(words string) bool { return bytes.Contains(line, []byte(words)) }) {
-			m.end(vm.ShutDown(&m.console))
+			m.End(vm.ShutDown(&m.console))
 		}
 		if err != nil && !errors.Is(err, bufio.ErrBufferFull) {
 			return
@@ -137,14 +122,14 @@ func (m *machine) connect(running instance) error {
 		}
 		defer listeners[i].Close()
 	}
-	for i, lane := range []*net.Conn{&m.control, &m.bulk} {
+	for i, lane := range []*net.Conn{&m.Control, &m.Bulk} {
 		var err error
 		if *lane, err = m.accept(listeners[i]); err != nil {
 			return err
 		}
-		m.atEnd(func() { (*lane).Close() })
+		m.AtEnd(func() { (*lane).Close() })
 	}
-	return vm.AwaitGreeting(m.control)
+	return vm.AwaitGreeting(m.Control)
 }
 
 func (m *machine) accept(listener net.Listener) (net.Conn, error) {
@@ -157,7 +142,7 @@ func (m *machine) accept(listener net.Listener) (net.Conn, error) {
 		}
 		select {
 		case accepted <- conn:
-		case <-m.life.Done():
+		case <-m.Done():
 			conn.Close()
 		}
 	}()
@@ -166,17 +151,7 @@ func (m *machine) accept(listener net.Listener) (net.Conn, error) {
 		return conn, nil
 	case err := <-failed:
 		return nil, err
-	case <-m.life.Done():
+	case <-m.Done():
 		return nil, m.Err()
 	}
-}
-
-func (m *machine) Lanes() (control, bulk net.Conn) { return m.control, m.bulk }
-func (m *machine) Done() <-chan struct{}           { return m.life.Done() }
-func (m *machine) Err() error                      { return context.Cause(m.life) }
-
-func (m *machine) Close() error {
-	m.end(errClosed)
-	m.parts.Wait()
-	return nil
 }

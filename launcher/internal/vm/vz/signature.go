@@ -38,7 +38,7 @@ func entitlementsOf(file io.ReaderAt) []byte {
 	// What lies past the end reads as zeros, which match no mark.
 	read := func(offset int64, length uint32) []byte {
 		part := make([]byte, min(length, longestPart))
-		_, _ = file.ReadAt(part, offset)
+		_, _ = file.ReadAt(part, offset) // a short read leaves zeros
 		return part
 	}
 	big, little := binary.BigEndian.Uint32, binary.LittleEndian.Uint32

@@ -90,7 +90,7 @@ func (m mac) check(arch string) error {
 func (m mac) olderThan(major, minor int) bool {
 	parts := strings.Split(m.version+".0", ".")
 	ourMajor, err := strconv.Atoi(parts[0])
-	ourMinor, _ := strconv.Atoi(parts[1])
+	ourMinor, _ := strconv.Atoi(parts[1]) // a missing one is 0
 	return err == nil && (ourMajor < major || ourMajor == major && ourMinor < minor)
 }
 

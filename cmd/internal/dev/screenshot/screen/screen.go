@@ -57,6 +57,7 @@ func Start(command *exec.Cmd, o Options) (*Screen, error) {
 }
 
 // answer passes on the emulator's replies to queries. The emulator blocks if nobody reads them.
+// Either copy fails only when the command has ended.
 func (s *Screen) answer() {
 	_, _ = io.Copy(s.pty, s.emulator)
 	_, _ = io.Copy(io.Discard, s.emulator)
@@ -67,7 +68,7 @@ func (s *Screen) draw() {
 	for {
 		n, err := s.pty.Read(buffer)
 		s.Inspect(func(e *vt.Emulator) {
-			_, _ = e.Write(buffer[:n])
+			_, _ = e.Write(buffer[:n]) // the emulator takes any bytes
 			s.lastDrawn, s.written = time.Now(), append(s.written, buffer[:n]...)
 		})
 		if err != nil {
@@ -75,7 +76,7 @@ func (s *Screen) draw() {
 		}
 	}
 	if replies, ok := s.emulator.InputPipe().(io.Closer); ok {
-		_ = replies.Close()
+		replies.Close()
 	}
 	s.exit = s.command.Wait()
 	close(s.exited)
@@ -170,7 +171,7 @@ func (s *Screen) HangUp() error {
 // Close kills the command's process group if it is still running.
 func (s *Screen) Close() error {
 	if !s.ended() {
-		_ = syscall.Kill(-s.command.Process.Pid, syscall.SIGKILL)
+		_ = syscall.Kill(-s.command.Process.Pid, syscall.SIGKILL) // it may have ended just now
 	}
 	return s.pty.Close()
 }

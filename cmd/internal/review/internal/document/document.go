@@ -7,7 +7,6 @@ package document
 
 import (
 	"math"
-	"strconv"
 
 	"bromure/cmd/internal/review/internal/paint"
 	"bromure/cmd/internal/review/internal/theme"
@@ -180,5 +179,3 @@ func (v *View) locate(was entry, before, after int) (at int, ok bool) {
 	}
 	return at, ok
 }
-
-func digitsOf(n int) int { return len(strconv.Itoa(n)) }

@@ -1,6 +1,8 @@
 package document
 
 import (
+	"slices"
+
 	"bromure/cmd/internal/review/internal/paint"
 	"bromure/cmd/internal/review/internal/theme"
 	"bromure/cmd/internal/review/internal/words"
@@ -14,12 +16,7 @@ type lineKey struct{ part, hunk, line int32 }
 type changedWords []words.Range
 
 func covers(ranges []words.Range, offset int) bool {
-	for _, r := range ranges {
-		if offset >= r.Start && offset < r.End {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(ranges, func(r words.Range) bool { return offset >= r.Start && offset < r.End })
 }
 
 // side chooses a line's pens. A rejected hunk loses its tint.

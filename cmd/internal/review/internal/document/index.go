@@ -1,6 +1,7 @@
 package document
 
 import (
+	"strconv"
 	"strings"
 
 	"bromure/sync/apply"
@@ -60,7 +61,7 @@ func (v *View) indexPart(p int32) {
 	}
 	v.indexGap(p, next, len(part.Old)+1, len(part.New)-len(part.Old), true, false)
 	last := part.Hunks[len(part.Hunks)-1]
-	v.digits = max(v.digits, digitsOf(max(next, last.NewStart+last.NewLines, len(part.Old), len(part.New))))
+	v.digits = max(v.digits, len(strconv.Itoa(max(next, last.NewStart+last.NewLines, len(part.Old), len(part.New)))))
 }
 
 // indexGap adds old lines from start up to end, whose new numbers are greater by shift.

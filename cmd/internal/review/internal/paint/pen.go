@@ -6,6 +6,7 @@
 package paint
 
 import (
+	"cmp"
 	"image/color"
 	"strings"
 
@@ -20,12 +21,8 @@ type Pen struct {
 
 // On returns p drawn over under, which supplies whatever p leaves open.
 func (p Pen) On(under Pen) Pen {
-	if p.Ink == nil {
-		p.Ink = under.Ink
-	}
-	if p.Paper == nil {
-		p.Paper = under.Paper
-	}
+	p.Ink = cmp.Or(p.Ink, under.Ink)
+	p.Paper = cmp.Or(p.Paper, under.Paper)
 	p.Bold = p.Bold || under.Bold
 	p.Faint = p.Faint || under.Faint
 	p.Underline = p.Underline || under.Underline

@@ -3,4 +3,4 @@ package main
 
 import "syscall"
 
-func main() { _ = syscall.Reboot(syscall.LINUX_REBOOT_CMD_RESTART) }
+func main() { _ = syscall.Reboot(syscall.LINUX_REBOOT_CMD_RESTART) } // there is nobody to tell

@@ -64,7 +64,7 @@ func arMember(archive io.ReaderAt, prefix string) (io.Reader, error) {
 // anything else through.
 func Decompress(stream io.Reader) (io.ReadCloser, error) {
 	buffered := bufio.NewReaderSize(stream, 64<<10)
-	start, _ := buffered.Peek(6)
+	start, _ := buffered.Peek(6) // a shorter stream is not compressed
 	switch {
 	case bytes.HasPrefix(start, []byte("\xfd7zXZ\x00")):
 		reader, err := xz.NewReader(buffered, 0)

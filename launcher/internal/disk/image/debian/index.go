@@ -117,7 +117,7 @@ func readIndex(path string) (string, error) {
 
 // Size is the size of the package's file.
 func (p Package) Size() int64 {
-	file, _ := describeFile(p.Get("SHA256"), p.Get("Size"))
+	file, _ := describeFile(p.Get("SHA256"), p.Get("Size")) // Fetch reports a broken entry
 	return file.Size
 }
 
@@ -136,7 +136,7 @@ func (p Package) Fetch(ctx context.Context, dir string, progress func(done, tota
 }
 
 func (p Package) version() version.Version {
-	v, _ := version.Parse(p.Get("Version"))
+	v, _ := version.Parse(p.Get("Version")) // a broken version counts as the oldest
 	return v
 }
 

@@ -112,7 +112,7 @@ func (p Package) satisfies(need dependency.Relation) bool {
 }
 
 func (p Package) provides(option dependency.Possibility) bool {
-	provided, _ := p.relations("Provides")
+	provided, _ := p.relations("Provides") // a broken field provides nothing
 	for _, relation := range provided {
 		for _, virtual := range relation.Possibilities {
 			if virtual.Name != option.Name {

@@ -54,7 +54,7 @@ func (d *Device) Serve(socket int) error {
 				continue
 			}
 			var kicks [8]byte
-			_, _ = unix.Read(c.queues[i].kick, kicks[:])
+			_, _ = unix.Read(c.queues[i].kick, kicks[:]) // it only clears the counter
 			if err := c.queues[i].serve(c.memory, d, &buffers); err != nil {
 				return fmt.Errorf("the guest sent a malformed request: %w", err)
 			}

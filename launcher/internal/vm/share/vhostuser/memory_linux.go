@@ -33,7 +33,7 @@ func mapMemory(table []regionInfo, fds []int) (memory, error) {
 			m.unmap()
 			return nil, fmt.Errorf("cannot map the guest's memory: %w", err)
 		}
-		_ = unix.Madvise(mapping, unix.MADV_DONTDUMP)
+		_ = unix.Madvise(mapping, unix.MADV_DONTDUMP) // at worst a core dump is larger
 		m = append(m, region{info, mapping, mapping[skip:]})
 	}
 	return m, nil
@@ -41,7 +41,7 @@ func mapMemory(table []regionInfo, fds []int) (memory, error) {
 
 func (m memory) unmap() {
 	for _, r := range m {
-		_ = unix.Munmap(r.mapping)
+		_ = unix.Munmap(r.mapping) // the mapping is known to be valid
 	}
 }
 

@@ -101,9 +101,9 @@ func (c *connection) receive(buf []byte, fds *[]int) error {
 		case n == 0:
 			return io.EOF
 		}
-		controls, _ := unix.ParseSocketControlMessage(rights[:rightsSize])
+		controls, _ := unix.ParseSocketControlMessage(rights[:rightsSize]) // the kernel wrote it
 		for _, control := range controls {
-			received, _ := unix.ParseUnixRights(&control)
+			received, _ := unix.ParseUnixRights(&control) // other messages hold no descriptor
 			*fds = append(*fds, received...)
 		}
 		buf = buf[n:]
@@ -111,7 +111,7 @@ func (c *connection) receive(buf []byte, fds *[]int) error {
 	return nil
 }
 
-// obey carries a message out and returns its answer; 0 acknowledges.
+// obey acts on a message and returns its answer; 0 acknowledges.
 func (c *connection) obey(m *message) (uint64, error) {
 	switch m.request {
 	case getFeatures:

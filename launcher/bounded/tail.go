@@ -1,6 +1,7 @@
-package vm
+package bounded
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"sync"
@@ -13,6 +14,9 @@ const (
 
 // A Tail keeps the end of a log, however much is written to it.
 type Tail struct {
+	// Limit is how many bytes are kept, and 16 KiB if zero.
+	Limit int
+
 	mu   sync.Mutex
 	text []byte
 }
@@ -21,17 +25,21 @@ func (t *Tail) Write(p []byte) (int, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.text = append(t.text, p...)
-	if extra := len(t.text) - tailSize; extra > 0 {
+	if extra := len(t.text) - cmp.Or(t.Limit, tailSize); extra > 0 {
 		t.text = t.text[:copy(t.text, t.text[extra:])]
 	}
 	return len(p), nil
 }
 
+func (t *Tail) String() string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return string(t.text)
+}
+
 // Line returns the last line that holds one of the marks, or else the last line.
 func (t *Tail) Line(marks ...string) string {
-	t.mu.Lock()
-	lines := strings.Split(strings.TrimSpace(string(t.text)), "\n")
-	t.mu.Unlock()
+	lines := strings.Split(strings.TrimSpace(t.String()), "\n")
 	found := lines[len(lines)-1]
 	for _, line := range lines {
 		if slices.ContainsFunc(marks, func(mark string) bool { return strings.Contains(line, mark) }) {

@@ -9,8 +9,8 @@ import (
 	"bromure/cmd/internal/sdk"
 )
 
-// A seat is one work item's claim on its conversation's sandbox.
-type seat struct {
+// A claim is one work item's hold on its conversation's sandbox.
+type claim struct {
 	worker             *worker
 	session, downloads string
 	// handBack ends the item, and halt the polling.
@@ -24,7 +24,7 @@ type seat struct {
 }
 
 // toolbox opens the sandbox, unless an earlier call has.
-func (s *seat) toolbox(ctx context.Context) (*toolbox, error) {
+func (s *claim) toolbox(ctx context.Context) (*toolbox, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.closed {
@@ -49,7 +49,7 @@ func (s *seat) toolbox(ctx context.Context) (*toolbox, error) {
 	return box, err
 }
 
-func (s *seat) close() {
+func (s *claim) close() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.closed = true; s.box != nil {
@@ -58,7 +58,7 @@ func (s *seat) close() {
 }
 
 // verdict is an error if the worker should not go on.
-func (s *seat) verdict() error {
+func (s *claim) verdict() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.broken == nil {

@@ -27,8 +27,8 @@ const clockSlack = 5 * time.Second
 // A Runner runs a command in the guest's home folder, as its user. stdin may be nil.
 type Runner func(ctx context.Context, args []string, stdin io.Reader, stdout io.Writer) error
 
-// A Visit is a store's dealings with one running sandbox.
-type Visit struct {
+// A Session joins a store to one running sandbox.
+type Session struct {
 	store   *Store
 	sandbox string
 	run     Runner
@@ -39,11 +39,11 @@ type Visit struct {
 	memory         map[string][]byte
 }
 
-// Visit begins a run of a sandbox that was created at that time. It returns the
+// Begin starts a run of a sandbox that was created at that time. It returns the
 // memory files, by path from the guest's home, for the caller to write there.
-func (s *Store) Visit(sandbox string, created time.Time, run Runner) (*Visit, map[string][]byte) {
-	v := &Visit{store: s, sandbox: sandbox, run: run, since: created, created: created, memory: s.Memory()}
-	return v, maps.Clone(v.memory)
+func (s *Store) Begin(sandbox string, created time.Time, run Runner) (*Session, map[string][]byte) {
+	session := &Session{store: s, sandbox: sandbox, run: run, since: created, created: created, memory: s.Memory()}
+	return session, maps.Clone(session.memory)
 }
 
 // Unpacking aside and then linking means that a transcript arrives whole or not at
@@ -71,8 +71,8 @@ const (
 
 // Provide gives the guest what the command asks for and no more, since a history
 // is large, and holds whatever was once shown to the agent.
-func (v *Visit) Provide(ctx context.Context, selection agent.Selection, history History) error {
-	if err := v.sendDatabase(ctx); err != nil || selection.Kind == "" {
+func (s *Session) Provide(ctx context.Context, selection agent.Selection, history History) error {
+	if err := s.sendDatabase(ctx); err != nil || selection.Kind == "" {
 		return err
 	}
 	limit := listed
@@ -80,37 +80,37 @@ func (v *Visit) Provide(ctx context.Context, selection agent.Selection, history 
 		limit = latest
 	}
 	switch {
-	case agent.IsUUID(selection.Name), history == NewSandbox, history == OtherAgent && !v.hasTranscripts(ctx):
-		return v.send(ctx, v.store.Choose(selection.Name, limit))
+	case agent.IsUUID(selection.Name), history == NewSandbox, history == OtherAgent && !s.hasTranscripts(ctx):
+		return s.send(ctx, s.store.Choose(selection.Name, limit))
 	case selection.Kind == agent.Latest:
 		return nil
 	}
 	// A list gets only older ones, so that the sandbox's own stays the latest.
-	all := v.store.conversations()
-	if own := slices.IndexFunc(all, func(c *Conversation) bool { return v.store.owner(c.ID) == v.sandbox }); own >= 0 {
-		return v.send(ctx, first(all[own+1:], limit))
+	all := s.store.conversations()
+	if own := slices.IndexFunc(all, func(c *Conversation) bool { return s.store.owner(c.ID) == s.sandbox }); own >= 0 {
+		return s.send(ctx, first(all[own+1:], limit))
 	}
 	return nil
 }
 
 // hasTranscripts stops reading at the guest's first.
-func (v *Visit) hasTranscripts(ctx context.Context) bool {
+func (s *Session) hasTranscripts(ctx context.Context) bool {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	found := errors.New("there is one")
-	return errors.Is(v.fetch(ctx, agent.Transcripts, nil, func(archive io.Reader) error {
-		return v.store.eachFile(archive, func(Folder, *tar.Header, io.Reader) error { return found }, agent.Transcripts)
+	return errors.Is(s.fetch(ctx, agent.Transcripts, nil, func(archive io.Reader) error {
+		return s.store.eachFile(archive, func(Folder, *tar.Header, io.Reader) error { return found }, agent.Transcripts)
 	}), found)
 }
 
-func (v *Visit) send(ctx context.Context, conversations []*Conversation) error {
+func (s *Session) send(ctx context.Context, conversations []*Conversation) error {
 	if len(conversations) == 0 {
 		return nil
 	}
 	archive, packer := io.Pipe()
 	defer archive.Close()
-	go func() { packer.CloseWithError(v.store.pack(packer, conversations)) }()
-	return v.run(ctx, []string{"sh", "-c", unpackScript}, archive, io.Discard)
+	go func() { packer.CloseWithError(s.store.pack(packer, conversations)) }()
+	return s.run(ctx, []string{"sh", "-c", unpackScript}, archive, io.Discard)
 }
 
 func (s *Store) pack(w io.Writer, conversations []*Conversation) error {
@@ -132,17 +132,17 @@ func (s *Store) pack(w io.Writer, conversations []*Conversation) error {
 }
 
 // sendDatabase puts the stored database in a guest that has none.
-func (v *Visit) sendDatabase(ctx context.Context) error {
-	names := v.store.paths(agent.Database)
+func (s *Session) sendDatabase(ctx context.Context) error {
+	names := s.store.paths(agent.Database)
 	if len(names) == 0 {
 		return nil
 	}
-	archive, err := os.Open(filepath.Join(v.store.Dir, databaseFile))
+	archive, err := os.Open(filepath.Join(s.store.Dir, databaseFile))
 	if err != nil {
 		return nil
 	}
 	defer archive.Close()
-	return v.run(ctx, []string{"sh", "-c", `test -e "$0" || { ` + unpackScript + `; }`, names[0]}, archive, io.Discard)
+	return s.run(ctx, []string{"sh", "-c", `test -e "$0" || { ` + unpackScript + `; }`, names[0]}, archive, io.Discard)
 }
 
 // paths returns what the guest must archive for the folders of one kind.
@@ -159,51 +159,51 @@ func (s *Store) paths(kind agent.FolderKind) (paths []string) {
 
 // Keep stores what the agent has added. A database is consistent only once the
 // agent has ended, and so waits for the final call.
-func (v *Visit) Keep(ctx context.Context, final bool) error {
-	v.mu.Lock()
-	defer v.mu.Unlock()
+func (s *Session) Keep(ctx context.Context, final bool) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	began := time.Now()
 	var group errgroup.Group
 	group.Go(func() error {
-		newer := fmt.Sprintf("--newer-mtime=@%d", v.since.Add(-clockSlack).Unix())
-		return v.fetch(ctx, agent.Transcripts, []string{newer}, func(archive io.Reader) error { return v.store.keepTranscripts(archive, v.sandbox) })
+		newer := fmt.Sprintf("--newer-mtime=@%d", s.since.Add(-clockSlack).Unix())
+		return s.fetch(ctx, agent.Transcripts, []string{newer}, func(archive io.Reader) error { return s.store.keepTranscripts(archive, s.sandbox) })
 	})
 	group.Go(func() error {
 		var now map[string][]byte
-		err := v.fetch(ctx, agent.Memory, nil, func(archive io.Reader) (err error) {
-			now, err = v.store.readMemory(archive)
+		err := s.fetch(ctx, agent.Memory, nil, func(archive io.Reader) (err error) {
+			now, err = s.store.readMemory(archive)
 			return err
 		})
 		if err == nil {
-			err = v.store.keepMemory(v.memory, now)
+			err = s.store.keepMemory(s.memory, now)
 		}
 		if err == nil {
-			v.memory = now
+			s.memory = now
 		}
 		return err
 	})
 	if final {
 		group.Go(func() error {
-			return v.fetch(ctx, agent.Database, nil, func(archive io.Reader) error { return v.store.keepDatabase(archive, v.sandbox, v.created) })
+			return s.fetch(ctx, agent.Database, nil, func(archive io.Reader) error { return s.store.keepDatabase(archive, s.sandbox, s.created) })
 		})
 	}
 	err := group.Wait()
 	if err == nil {
-		v.since = began
+		s.since = began
 	}
 	return err
 }
 
 // fetch gives read an archive of the guest's files of one kind. It fails unless the guest's tar ended well.
-func (v *Visit) fetch(ctx context.Context, kind agent.FolderKind, flags []string, read func(io.Reader) error) error {
-	paths := v.store.paths(kind)
+func (s *Session) fetch(ctx context.Context, kind agent.FolderKind, flags []string, read func(io.Reader) error) error {
+	paths := s.store.paths(kind)
 	if len(paths) == 0 {
 		return nil
 	}
 	args := slices.Concat([]string{"tar", "-c", "--format=pax", "--numeric-owner", "--hard-dereference", "--ignore-failed-read", "--warning=no-file-changed"}, flags, []string{"--"}, paths)
 	archive, packer := io.Pipe()
 	defer archive.Close()
-	go func() { packer.CloseWithError(v.run(ctx, args, nil, packer)) }()
+	go func() { packer.CloseWithError(s.run(ctx, args, nil, packer)) }()
 	if err := read(archive); err != nil {
 		return err
 	}
