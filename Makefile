@@ -18,7 +18,7 @@ UNIT_TESTS = $(shell go list ./... | grep -v -e /e2e$$ -e /conformance$$ -e /dar
 export BROMURE_TEST_CACHE ?= $(HOME)/.cache/bromure-test
 export BROMURE_TEST_BINARY := $(CURDIR)/bin/bromure
 
-.PHONY: build guest install demo test lint test-unit test-fuzz test-vm test-race-vm test-long test-install bench completions snapshot picture clean
+.PHONY: build guest install demo test lint test-unit test-fuzz test-vm test-race-vm test-long test-install bench generate snapshot picture clean
 
 build: guest
 	go build -tags embedguest -o bin/bromure ./cmd/bromure
@@ -93,8 +93,9 @@ bench: build
 	[ -n '$(ONLY)' ] || go test -run '^$$' -bench 'Review|2GB|ShellInit' -benchtime 3x -p 1 ./cmd/internal/review ./sync/apply ./cmd/internal/dev/e2e
 	[ -n '$(ONLY)' ] || go test -run '^$$' -bench PeakMemory -benchtime 1x ./sync/apply
 
-completions:
+generate:
 	go run ./cmd/internal/dev/generate completions completions
+	go run ./cmd/internal/dev/generate reference docs/reference
 
 snapshot:
 	@.ci/install goreleaser

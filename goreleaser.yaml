@@ -1,5 +1,5 @@
 # The Mac builds need Apple's SDK, so a release is made on a Mac. Anywhere else
-# this makes the Linux artefacts alone. See docs/install.md.
+# this makes the Linux artefacts alone. See CONTRIBUTING.md.
 version: 2
 project_name: bromure
 
@@ -42,7 +42,7 @@ archives:
     files:
       - README.md
       - completions/*
-      - docs/*
+      - docs
       - { src: bin/man/*, dst: man, strip_parent: true }
 
 nfpms:
@@ -62,7 +62,7 @@ nfpms:
       - { src: completions/_bromure, dst: /usr/share/zsh/vendor-completions/_bromure, packager: deb }
       - { src: completions/_bromure, dst: /usr/share/zsh/site-functions/_bromure, packager: rpm }
       - { src: bin/man/*, dst: /usr/share/man/man1/ }
-      - { src: docs/*, dst: /usr/share/doc/bromure/docs/ }
+      - { src: docs, dst: /usr/share/doc/bromure/docs, type: tree }
       - { src: README.md, dst: /usr/share/doc/bromure/README.md }
     # The rpm names QEMU by its path, since each distribution packages it differently.
     overrides:

@@ -62,7 +62,8 @@ func capabilitySubjects(p project.Project, profile *agent.Profile, folders []str
 		if info, statErr := os.Stat(dir); err != nil || statErr != nil || !info.IsDir() {
 			return nil, &UsageError{fmt.Sprintf("%s is not a folder; give --capabilities a folder of skills or plugins", name)}
 		}
-		if resolved, _ := filepath.EvalSymlinks(dir); folder.Holds(resolved, p.Home) {
+		resolved, _ := filepath.EvalSymlinks(dir) // it was found just now
+		if folder.Holds(resolved, p.Home) {
 			return nil, &UsageError{fmt.Sprintf("%s holds your home folder; give --capabilities a folder of skills or plugins", name)}
 		}
 		if !slices.ContainsFunc(subjects, func(s capability.Subject) bool { return s.Path == dir }) {

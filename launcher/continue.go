@@ -23,7 +23,7 @@ func (l *Launcher) Continued(p project.Project, settings config.Config, args []s
 	}
 	store := provision.Conversations(provision.LocalHost(l.dirs), p, profile)
 	id := store.Sandbox(selection)
-	sandboxes, _ := l.Sandboxes()
+	sandboxes, _ := l.Sandboxes() // "bromure ls" reports the unreadable
 	sandboxes = slices.DeleteFunc(sandboxes, func(s *Sandbox) bool { return s.Project().Cwd != p.Cwd || s.stored.Agent != profile.Name })
 	for i, s := range sandboxes {
 		if holdsConversation(s.Summary(), selection, s.ID() == id, i == 0) {
@@ -56,7 +56,7 @@ func (s *Sandbox) Agent() string { return s.stored.Agent }
 
 // PendingIn returns the project's stopped sandboxes that have work to review, newest first.
 func (l *Launcher) PendingIn(p project.Project) []*Sandbox {
-	sandboxes, _ := l.Sandboxes()
+	sandboxes, _ := l.Sandboxes() // "bromure ls" reports the unreadable
 	return slices.DeleteFunc(sandboxes, func(s *Sandbox) bool {
 		if s.LogOnly() || s.Project().Root != p.Root {
 			return true

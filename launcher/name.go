@@ -15,7 +15,7 @@ func (l *Launcher) checkName(name string) error {
 	if !regexp.MustCompile(`^[\pL\pN][\pL\pN._-]{0,62}$`).MatchString(name) {
 		return &UsageError{fmt.Sprintf("%q cannot be a sandbox's name; use up to 63 letters, digits, dots, dashes and underscores", name)}
 	}
-	sandboxes, _ := l.Sandboxes()
+	sandboxes, _ := l.Sandboxes() // an unreadable one cannot be named
 	for _, other := range sandboxes {
 		if other.Name() == name && other.Summary().State != Decided {
 			return &UsageError{fmt.Sprintf("sandbox %s has the name %s and is not decided; choose another, or run `bromure discard %[2]s`", other.ID(), name)}
@@ -34,7 +34,7 @@ func (l *Launcher) claimName(stored *state.Sandbox, name string) error {
 		err = &UsageError{fmt.Sprintf("sandbox %s is starting with the name %s; choose another", rival, name)}
 	}
 	if err != nil {
-		_ = os.RemoveAll(stored.Dir)
+		_ = os.RemoveAll(stored.Dir) // or else the clean-up does
 	}
 	return err
 }

@@ -110,7 +110,7 @@ type Summary struct {
 	Failure error
 }
 
-// Summary reads the sandbox's present state.
+// Summary reads the sandbox's present state. If its record has gone, the one last read stands in.
 func (s *Sandbox) Summary() Summary {
 	_ = s.stored.Reload()
 	busy := s.stored.Ended.IsZero() && s.stored.Busy()
@@ -290,7 +290,7 @@ func (s *Sandbox) Log() (netlog.Summary, error) { return netlog.Read(s.stored.Di
 // Discard stops the sandbox if it is running, and deletes it with all its work.
 func (s *Sandbox) Discard(ctx context.Context) error {
 	if client, err := s.Connect(ctx); err == nil {
-		_ = client.Abandon()
+		_ = client.Abandon() // if this fails, it has ended by itself
 		client.Close()
 	}
 	lock, err := s.stored.Acquire(ctx)

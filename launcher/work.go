@@ -38,7 +38,7 @@ func (s *Sandbox) Work() (land.Work, error) {
 	work[0].Fetch = func(ctx context.Context, paths []string, progress land.Progress) error {
 		return s.Reporting(progress).Refresh(ctx, paths...)
 	}
-	worktrees, _ := worktree.List(s.stored.WorktreesDir())
+	worktrees, _ := worktree.List(s.stored.WorktreesDir()) // Summary reports the problems
 	for _, w := range worktrees {
 		if store, err = w.Changes(); err != nil {
 			return nil, err

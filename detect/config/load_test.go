@@ -265,14 +265,9 @@ func TestFlagsGoOverFiles(t *testing.T) {
 	equal(t, c.Set("secret", "A=hunter2@example.com").Error(), "--secret: write NAME@HOST, where NAME is the variable that holds the secret")
 }
 
-func TestManualNamesEveryKey(t *testing.T) {
-	manual, err := os.ReadFile("../../docs/config.md")
+func TestTheManualsExampleLoads(t *testing.T) {
+	manual, err := os.ReadFile("../../docs/reference/config.md")
 	must(t, err)
-	for _, k := range fileKeys() {
-		if name := "`" + strings.Replace(k.Path, "*", "NAME", 1) + "`"; !strings.Contains(string(manual), name) {
-			t.Errorf("docs/config.md lacks %s", name)
-		}
-	}
 	_, example, _ := strings.Cut(string(manual), "```toml\n")
 	example, _, _ = strings.Cut(example, "```")
 	if c, _ := load(t, files(t, example, "")); len(c.Secrets) == 0 {

@@ -101,7 +101,7 @@ func (r Relay) pipes() (int, error) {
 		}
 		if out.write(frame) != nil && !broken {
 			broken = true
-			go func() { _ = r.Process.Signal(wire.SignalPipe) }()
+			go func() { _ = r.Process.Signal(wire.SignalPipe) }() // it may have ended
 		}
 	}
 }

@@ -56,7 +56,7 @@ func (a *app) sandbox(ctx context.Context, args []string, how choice) (*launcher
 
 // sandboxesOf lists a project's sandboxes, newest first, with those that it had under another name.
 func (a *app) sandboxesOf(ctx context.Context, p project.Project) []*launcher.Sandbox {
-	all, _ := a.Sandboxes()
+	all, _ := a.Sandboxes() // "bromure ls" reports the unreadable
 	return slices.DeleteFunc(all, func(s *launcher.Sandbox) bool { return s.Project().Root != p.Root && !s.Follow(ctx, p) })
 }
 

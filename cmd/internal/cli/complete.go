@@ -27,7 +27,7 @@ func (a *app) addCompletions(command *cobra.Command, line []string) {
 		"accel": {"auto", "kvm", "tcg"},
 	} {
 		if command.Flags().Lookup(flag) != nil {
-			_ = command.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp))
+			_ = command.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp)) // fails for a command without the flag
 		}
 	}
 	if command.HasSubCommands() || command.ValidArgsFunction != nil || command.ValidArgs != nil {
@@ -64,8 +64,8 @@ func withPrefix(words []string, prefix string) []string {
 
 // sandboxNames offers this project's sandboxes, or the others if none of those fits.
 func (a *app) sandboxNames(typed string, given []string) []string {
-	all, _ := a.Sandboxes()
-	p, _ := a.project()
+	all, _ := a.Sandboxes() // a completion has nowhere to report errors
+	p, _ := a.project() // nor this one
 	offer := func(here bool) (names []string) {
 		seen := slices.Clone(given)
 		for _, sandbox := range all {
@@ -92,7 +92,7 @@ func describeBriefly(summary launcher.Summary) string {
 	return string(summary.State) + ", " + visible.String(filepath.Base(summary.Command[0]))
 }
 
-// changedPaths completes from what was last stored, and so never starts a VM.
+// changedPaths completes from what was last stored, and so never starts a VM. After an error it offers nothing.
 func (a *app) changedPaths(command *cobra.Command, named []string, typed string) ([]string, cobra.ShellCompDirective) {
 	directive := cobra.ShellCompDirectiveNoFileComp
 	sandbox, err := a.sandbox(command.Context(), named, choice{prefer: undecided})

@@ -70,7 +70,7 @@ func (a *app) sayKept(sandbox *launcher.Sandbox) {
 // sayDenials names what the policy refused, which a command may not have shown.
 func (a *app) sayDenials(sandbox *launcher.Sandbox) {
 	const mostNamed = 3
-	log, _ := sandbox.Log()
+	log, _ := sandbox.Log() // "bromure log" reports a damaged one
 	rules := deniedRules(log)
 	if len(rules) == 0 {
 		return

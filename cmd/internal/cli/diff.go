@@ -90,7 +90,7 @@ func (a *app) noteDiff(source land.Source, shown change.Shown) {
 }
 
 func (a *app) printPatch(sandbox *launcher.Sandbox, work land.Work) error {
-	git, _ := sandbox.Project().Settings()
+	git, _ := sandbox.Project().Settings() // then git's defaults hold
 	var sets []*change.Set
 	for _, source := range work {
 		pending, err := source.Changes.Store.Pending()

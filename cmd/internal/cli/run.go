@@ -63,7 +63,7 @@ command could not run, and 1 if --apply left something out.`,
 		},
 	}
 	command.Flags().SetInterspersed(false)
-	command.Flags().StringVar(&options.name, "name", "", "call the sandbox `NAME`")
+	command.Flags().StringVar(&options.name, "name", "", "call the sandbox `NAME`: up to 63 letters, digits, dots, dashes and underscores")
 	options.addFlags(command)
 	return command
 }

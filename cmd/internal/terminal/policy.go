@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-// This file decides which sequences reach the terminal; docs/terminal.md lists
+// This file decides which sequences reach the terminal; docs/reference/terminal.md lists
 // the outcome. Those that draw, or ask about the terminal itself, pass. Those
 // that read the clipboard or the screen, touch the host's files, run something,
 // or change how the terminal parses what follows, do not.

@@ -1,4 +1,4 @@
-// Package state keeps sandboxes on disk, one folder each. docs/files.md lists
+// Package state keeps sandboxes on disk, one folder each. docs/reference/files.md lists
 // what a folder holds.
 package state
 

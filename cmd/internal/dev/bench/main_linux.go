@@ -1,5 +1,5 @@
 // Command bench measures bromure against its baselines, and prints the table in
-// docs/performance.md. Run it with "make bench", on an idle machine.
+// docs/internals/performance.md. Run it with "make bench", on an idle machine.
 package main
 
 import (

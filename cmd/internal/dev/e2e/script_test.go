@@ -11,7 +11,7 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 )
 
-// TestScripts runs the transcripts in testdata/script. docs/testing.md lists their commands.
+// TestScripts runs the transcripts in testdata/script. CONTRIBUTING.md lists their commands.
 func TestScripts(t *testing.T) {
 	files, err := filepath.Glob(repoRoot + "/testdata/script/*.txtar")
 	if err != nil || len(files) == 0 {

@@ -19,7 +19,7 @@ func TestE2BSandboxesResumeFromDisk(t *testing.T) { driveWithE2B(t, "e2b", "all"
 
 func TestTheManualsE2BExampleRuns(t *testing.T) {
 	w, scripts := newWorld(t), sdkClients(t)
-	page, err := os.ReadFile(repoRoot + "/docs/sdks.md")
+	page, err := os.ReadFile(repoRoot + "/docs/guides/sdks.md")
 	must(t, err)
 	w.Write(scripts+"/hello.mjs", regexp.MustCompile("(?s)```js\n(.*?)```").FindStringSubmatch(string(page))[1])
 	_, client := w.Serve()

@@ -75,17 +75,18 @@ func TestClaudeSignsInOnceInsideTheVM(t *testing.T) {
 	screen.Exits(0)
 	wantGreetingHeldBack(w, model)
 
-	// Another project needs no sign-in, and what one run refreshes serves another that is under way.
+	// Another repository has no sign-in. In this one, what one run refreshes serves another that is under way.
 	other, midTurn := w.In(w.Root+"/other"), newGate(t)
 	other.Write(other.Dir+"/README.md", "Another project.\n")
+	other.Bromure(claudeHeadless()...).Refuses(125, "claude has no credential")
 	model.Sites.Handle("api.anthropic.com/gate", midTurn)
 	model.SetCommand("curl -sS https://api.anthropic.com/gate; sleep 3")
-	waiting := other.Start(claudeHeadless("--discard")...)
+	waiting := w.Start(claudeHeadless("--discard")...)
 	waiting.Stdin.Close()
 	w.Eventually("the agent to be in its tool call", func() bool { return midTurn.Holds() == 1 || waiting.Ended() })
 	model.SetCommand("")
 	model.ExpireTokens()
-	other.Bromure(claudeHeadless("--discard")...).OK().Prints(mockmodel.Reply + "\n").Says("its real token is in the VM")
+	w.Bromure(claudeHeadless("--discard")...).OK().Prints(mockmodel.Reply + "\n").Says("its real token is in the VM")
 	midTurn.Open()
 	waiting.Wait().OK().Prints(mockmodel.Reply + "\n")
 	if worked, refused := model.Refreshes(); worked != 1 || refused != 0 {

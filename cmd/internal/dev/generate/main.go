@@ -1,6 +1,7 @@
-// Command generate writes the files that packages install beside bromure:
+// Command generate writes the files that come from the commands and the table of settings:
 //
 //	go run ./cmd/internal/dev/generate completions completions
+//	go run ./cmd/internal/dev/generate reference docs/reference
 //	go run ./cmd/internal/dev/generate man bin/man
 package main
 
@@ -18,9 +19,9 @@ import (
 )
 
 func main() {
-	writers := map[string]func(dir string) error{"completions": writeCompletions, "man": writeManual}
+	writers := map[string]func(dir string) error{"completions": writeCompletions, "reference": writeReference, "man": writeManual}
 	if len(os.Args) != 3 || writers[os.Args[1]] == nil {
-		fmt.Fprintln(os.Stderr, "usage: generate completions|man DIR")
+		fmt.Fprintln(os.Stderr, "usage: generate completions|reference|man DIR")
 		os.Exit(2)
 	}
 	if err := errors.Join(os.MkdirAll(os.Args[2], 0o755), writers[os.Args[1]](os.Args[2])); err != nil {

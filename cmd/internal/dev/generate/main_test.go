@@ -21,7 +21,7 @@ func TestCommittedCompletionsAreCurrent(t *testing.T) {
 	}
 	for _, script := range fresh {
 		if read(t, dir, script.Name()) != read(t, "../../../../completions", script.Name()) {
-			t.Errorf("completions/%s is out of date; run `make completions`", script.Name())
+			t.Errorf("completions/%s is out of date; run `make generate`", script.Name())
 		}
 	}
 }

@@ -30,7 +30,7 @@ func Lock(ctx context.Context, path string, waiting func()) (unlock func(), err 
 	if err != nil {
 		return nil, Explain(err, dir)
 	}
-	return func() { _ = lock.Unlock() }, nil
+	return func() { _ = lock.Unlock() }, nil // the process's end releases it too
 }
 
 // Publish renames a finished file or folder into place so that, even after a

@@ -9,7 +9,7 @@ import (
 	"bromure/launcher/internal/vm"
 )
 
-// shareVariable chooses one of the modes that docs/macos.md lists.
+// shareVariable chooses one of the modes that docs/reference/output.md lists.
 const shareVariable = "BROMURE_SHARE"
 
 // imitatedFiles is low, so that a modest tree makes the guest trim its caches.
