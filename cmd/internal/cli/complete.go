@@ -65,7 +65,7 @@ func withPrefix(words []string, prefix string) []string {
 // sandboxNames offers this project's sandboxes, or the others if none of those fits.
 func (a *app) sandboxNames(typed string, given []string) []string {
 	all, _ := a.Sandboxes() // a completion has nowhere to report errors
-	p, _ := a.project() // nor this one
+	p, _ := a.project()     // nor this one
 	offer := func(here bool) (names []string) {
 		seen := slices.Clone(given)
 		for _, sandbox := range all {

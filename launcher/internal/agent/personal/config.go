@@ -63,7 +63,7 @@ func (s *scrubber) scrubServers(value any) (removed []string) {
 func withoutServerSecrets(name string, content []byte) ([]byte, error) {
 	// A plugin's manifest can give its servers' file any name.
 	namesServers := path.Ext(name) == ".json" && bytes.Contains(content, []byte(`"mcpServers"`))
-	if len(content) > maxScript || !(isConfig(name) || namesServers) {
+	if len(content) > maxScript || !isConfig(name) && !namesServers {
 		return content, nil
 	}
 	var s scrubber
