@@ -29,14 +29,14 @@ func (l *Launcher) AnswerSources(p project.Project, asked *UnaskedSources, lend 
 	})
 }
 
-// A clearance is the host as one start found it, and what its user has approved.
-type clearance struct {
+// A approvedStart is the host as one start found it, and what its user has approved.
+type approvedStart struct {
 	host     provision.Host
 	approved plan.Approvals
 }
 
-// clear fails if the request needs an answer from the user. It changes nothing but first pins.
-func (l *Launcher) clear(request Request) (c clearance, err error) {
+// checkApprovals fails if the request needs an answer from the user. It changes nothing but first pins.
+func (l *Launcher) checkApprovals(request Request) (c approvedStart, err error) {
 	if c.host, err = provision.ReadHost(l.dirs); err != nil {
 		return c, err
 	}

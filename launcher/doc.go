@@ -19,5 +19,5 @@
 // then gives them to package land, which shows and applies them.
 //
 // The launcher never asks the user anything. A start that needs an answer fails, before
-// it has made anything, with [*CapabilityChanges] or [*UnaskedSources].
+// it has made a sandbox, with [*CapabilityChanges] or [*UnaskedSources].
 package launcher

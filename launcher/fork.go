@@ -84,7 +84,7 @@ func (s *Sandbox) Fork(ctx context.Context, from string, how Resumption) (*Sandb
 	if err := l.checkName(how.Name); err != nil {
 		return nil, nil, err
 	}
-	request, cleared, err := s.clearResumption(how)
+	request, checked, err := s.checkResumption(how)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -101,7 +101,7 @@ func (s *Sandbox) Fork(ctx context.Context, from string, how Resumption) (*Sandb
 		return nil, nil, errors.Join(err, fork.stored.Remove())
 	}
 	how.AsIs = true
-	client, err := fork.resume(ctx, lock, how, request, cleared)
+	client, err := fork.resume(ctx, lock, how, request, checked)
 	if err == nil {
 		return fork, client, nil
 	}

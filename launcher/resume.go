@@ -1,7 +1,6 @@
 package launcher
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -80,11 +79,14 @@ func (s *Sandbox) Resume(ctx context.Context, how Resumption) (*Client, error) {
 		return nil, err
 	}
 	defer lock.Close()
-	request, cleared, err := s.clearResumption(how)
+	if err := s.checkDisk(); err != nil {
+		return nil, err
+	}
+	request, checked, err := s.checkResumption(how)
 	if err != nil {
 		return nil, err
 	}
-	return s.resume(ctx, lock, how, request, cleared)
+	return s.resume(ctx, lock, how, request, checked)
 }
 
 var errRunning = errors.New("the sandbox is running")
@@ -112,22 +114,22 @@ func (s *Sandbox) checkDisk() error {
 	return nil
 }
 
-// clearResumption refuses what the sandbox cannot do as asked, and otherwise returns the whole request.
-func (s *Sandbox) clearResumption(how Resumption) (Request, clearance, error) {
+// checkResumption refuses what the sandbox cannot do as asked, and otherwise returns the whole request.
+func (s *Sandbox) checkResumption(how Resumption) (Request, approvedStart, error) {
 	if client := s.Served(); client != "" && len(how.Args) == 0 {
-		return Request{}, clearance{}, &UsageError{fmt.Sprintf("sandbox %s served an %s client, and has no command of its own; name one after --, as in `-- sh`", s.Label(), client)}
+		return Request{}, approvedStart{}, &UsageError{fmt.Sprintf("sandbox %s served an %s client, and has no command of its own; name one after --, as in `-- sh`", s.Label(), client)}
 	}
-	if err := cmp.Or(s.checkDisk(), s.checkHide(how.Request)); err != nil {
-		return Request{}, clearance{}, err
+	if err := s.checkHide(how.Request); err != nil {
+		return Request{}, approvedStart{}, err
 	}
 	request := how.Request
 	request.Project, request.Args = s.stored.Project, s.nextArgs(how)
 	request.Config.Hide = s.hiding(request.Config.Hide)
-	cleared, err := s.launcher.clear(request)
-	return request, cleared, err
+	checked, err := s.launcher.checkApprovals(request)
+	return request, checked, err
 }
 
-func (s *Sandbox) resume(ctx context.Context, lock *state.Lock, how Resumption, request Request, cleared clearance) (*Client, error) {
+func (s *Sandbox) resume(ctx context.Context, lock *state.Lock, how Resumption, request Request, checked approvedStart) (*Client, error) {
 	// The supervisor saves next, and puts the old record back if nothing runs.
 	next := *s.stored
 	next.Reopen(how.Flags)
@@ -135,7 +137,7 @@ func (s *Sandbox) resume(ctx context.Context, lock *state.Lock, how Resumption, 
 		next.Command = how.Args
 	}
 	next.Aside = len(how.Args) > 0 && !slices.Equal(how.Args, next.Command)
-	return s.start(ctx, lock, s.launcher.planInput(request, cleared, next, s.sameMachine(request.Config)), how.AsIs)
+	return s.start(ctx, lock, s.launcher.planInput(request, checked, next, s.sameMachine(request.Config)), how.AsIs)
 }
 
 // nextArgs has an agent continue its conversation, if it is the one that held it.

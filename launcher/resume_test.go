@@ -81,7 +81,7 @@ func TestTheHostsEditsLeaveOutWhatWasHiddenThenOrIsNow(t *testing.T) {
 func TestAServedSandboxHasNoCommandToRunAgain(t *testing.T) {
 	s := stopped(statetest.NewUser(t), func(r *state.Record) { r.Command = []string{wire.HoldCommand, "e2b"} })
 	wantRefused(t, s, Resumption{}, "name one after --")
-	_, _, err := s.clearResumption(Resumption{Request: Request{Project: s.Project(), Args: []string{"sh"}}})
+	_, _, err := s.checkResumption(Resumption{Request: Request{Project: s.Project(), Args: []string{"sh"}}})
 	statetest.Must(t, err)
 	if summary := s.Summary(); len(summary.Command) > 0 || summary.Served != "e2b" {
 		t.Errorf("it is listed as %+v", summary)

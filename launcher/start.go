@@ -45,7 +45,7 @@ func (l *Launcher) Start(ctx context.Context, request Request) (*Sandbox, *Clien
 	if err := l.FinishApply(ctx, request.Project); err != nil {
 		return nil, nil, err
 	}
-	cleared, err := l.clear(request)
+	checked, err := l.checkApprovals(request)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -61,7 +61,7 @@ func (l *Launcher) Start(ctx context.Context, request Request) (*Sandbox, *Clien
 	}
 	var client *Client
 	if err == nil {
-		client, err = s.start(ctx, lock, l.planInput(request, cleared, *s.stored, l.bootOptions(request.Config)), false)
+		client, err = s.start(ctx, lock, l.planInput(request, checked, *s.stored, l.bootOptions(request.Config)), false)
 	}
 	if err != nil {
 		// A supervisor that got as far as the record clears up after itself.
@@ -86,9 +86,9 @@ func (l *Launcher) create(name string) (*Sandbox, *state.Lock, error) {
 	return l.wrap(stored), lock, nil
 }
 
-func (l *Launcher) planInput(request Request, cleared clearance, sandbox state.Sandbox, machine boot.Options) plan.Input {
+func (l *Launcher) planInput(request Request, checked approvedStart, sandbox state.Sandbox, machine boot.Options) plan.Input {
 	return plan.Input{
-		Request: request, Host: cleared.host, Approved: cleared.approved,
+		Request: request, Host: checked.host, Approved: checked.approved,
 		Sandbox: sandbox, Machine: machine,
 		Notice: l.notice, Progress: l.progress,
 	}
@@ -129,6 +129,7 @@ func (s *Sandbox) start(ctx context.Context, lock *state.Lock, in plan.Input, as
 	if begin.Capabilities, err = s.verifyCapabilities(in.Approved, mirrored, p.Resumed); err != nil {
 		return nil, err
 	}
+	begin.Size = in.Terminal.SizeNow()
 	client, notice, err := starting.Begin(ctx, begin)
 	if notice != "" {
 		s.launcher.notice(notice)

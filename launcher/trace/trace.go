@@ -66,8 +66,10 @@ func (w *lineWriter) Write(p []byte) (int, error) {
 		if !bytes.HasSuffix(part, []byte("\n")) {
 			continue
 		}
-		if w.count++; w.count <= mostLines {
+		if w.count++; w.count < mostLines {
 			w.log.Printf("%s: %s", w.label, bytes.TrimRight(w.line, "\r\n"))
+		} else if w.count == mostLines {
+			w.log.Printf("%s: (further lines are left out)", w.label)
 		}
 		w.line = w.line[:0]
 	}

@@ -128,3 +128,11 @@ func TestAWorktreeThatCannotBeReadKeepsWhatWasStored(t *testing.T) {
 	pending, problems = w.collect()
 	treetest.Equal(t, "once it is removed", append(pending, problems...), nil)
 }
+
+func TestAFolderOfWorktreesThatCannotBeListedIsAProblem(t *testing.T) {
+	notAFolder := t.TempDir() + "/worktrees"
+	treetest.Must(t, os.WriteFile(notAFolder, nil, 0o600))
+	if _, problems := List(notAFolder); len(problems) != 1 {
+		t.Errorf("the problems are %q", problems)
+	}
+}

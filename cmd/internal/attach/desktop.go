@@ -20,7 +20,7 @@ func Describe(streams terminal.Streams) *launcher.Terminal {
 		return nil
 	}
 	described := terminal.ForGuest(os.Getenv)
-	t := &launcher.Terminal{Env: described.Env, Size: wireSize(terminal.SizeOf(streams.Out))}
+	t := &launcher.Terminal{Device: streams.Out, Env: described.Env, Size: wireSize(terminal.SizeOf(streams.Out))}
 	if len(described.Terminfo) > 0 {
 		t.Files = []wire.File{{Path: described.TerminfoPath, Content: described.Terminfo, Root: true}}
 	}

@@ -123,6 +123,11 @@ func storedStatus(sandbox *launcher.Sandbox, how ending) (int, error) {
 	}
 	if summary.State == launcher.Interrupted || summary.State == launcher.Running {
 		reason := cmp.Or(summary.Failure, errors.New("the sandbox's supervisor ended unexpectedly"))
+		for _, problem := range summary.Problems {
+			if summary.Failure == nil || problem != summary.Failure.Error() {
+				reason = errors.Join(errors.New(problem), reason)
+			}
+		}
 		if errors.Is(reason, change.ErrLimit) {
 			return 0, fmt.Errorf("%w: `bromure resume %s -- sh`", reason, sandbox.Label())
 		}

@@ -116,6 +116,8 @@ func (a *app) serve(ctx context.Context, options serveOptions) error {
 	}
 	a.say("serving E2B's API at %s for %s; Ctrl-C ends the sandboxes and keeps their changes", handler.URL(), source.Project.Root)
 	server := &http.Server{Handler: handler, ReadHeaderTimeout: 30 * time.Second, MaxHeaderBytes: 64 << 10, ErrorLog: log.New(io.Discard, "", 0)}
+	// Requests get the trace, but end with the handler and not with the signal.
+	server.BaseContext = func(net.Listener) context.Context { return context.WithoutCancel(ctx) }
 	defer server.Close()
 	defer handler.Close()
 	defer context.AfterFunc(ctx, func() { listener.Close() })()

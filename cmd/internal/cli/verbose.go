@@ -36,8 +36,12 @@ func (t *tracer) add(line string) {
 	defer t.mu.Unlock()
 	if t.holders == 0 {
 		t.say("%s", line)
-	} else if len(t.held) < mostHeldLines {
-		t.held = append(t.held, line)
+		return
+	}
+	t.held = append(t.held, line)
+	if len(t.held) > mostHeldLines {
+		t.held = t.held[1:]
+		t.held[0] = "(earlier lines are left out)"
 	}
 }
 

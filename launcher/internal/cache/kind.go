@@ -79,6 +79,10 @@ func Evict(root string) error {
 		for _, store := range kind.stores(root) {
 			err = errors.Join(err, store.evict())
 		}
+		if kind.grouped {
+			hasEntries := func(name string) bool { return len(kind.Group(root, name).Keys()) > 0 }
+			err = errors.Join(err, removeOlder(kind.In(root).Dir, UnusedAge, hasEntries))
+		}
 	}
 	return err
 }

@@ -40,6 +40,9 @@ func Recall[N any](s Store, name string, within time.Duration) (value N, ok bool
 	if info, err := os.Stat(path); err != nil || within > 0 && time.Since(info.ModTime()).Abs() >= within {
 		return value, false
 	}
+	if within == 0 {
+		_ = os.Chtimes(path, time.Time{}, time.Now()) // or else it is evicted sooner
+	}
 	n, ok := readNote[N](path)
 	return n.Value, ok
 }

@@ -27,13 +27,12 @@ type Agent struct {
 	History       conversation.History
 }
 
-func (in Input) agent(given provision.Result) *Agent {
-	own, profile := given.Personal, in.Profile()
+func (in Input) agent(provided provision.Result) *Agent {
+	own, profile := provided.Personal, in.Profile()
 	if own == nil {
 		return nil
 	}
 	in.noticeOnce(own.Remarks)
-	secrets := own.Withhold(given.Egress.SecretValues()...)
 	a := &Agent{Instructions: own.Instructions, Bridges: own.Bridges}
 	if profile == nil {
 		return a
@@ -42,7 +41,7 @@ func (in Input) agent(given provision.Result) *Agent {
 	if err := store.Check(); err != nil {
 		in.Notice("conversations are not kept: " + err.Error())
 	} else if len(store.Folders) > 0 {
-		store.Secrets = secrets
+		store.Secrets = provided.Withheld
 		a.Conversations, a.Selection, a.History = store, profile.Conversations.Selects(in.Args[1:]), in.history()
 	}
 	return a

@@ -22,12 +22,12 @@ type disks struct {
 	lasting []state.Layer
 }
 
-func (in Input) disks(ctx context.Context, given provision.Result, survey <-chan layer.Survey) (d disks, err error) {
+func (in Input) disks(ctx context.Context, provided provision.Result, survey <-chan layer.Survey) (d disks, err error) {
 	d.lasting, d.layers = in.earlierLayers()
 	var programs []boot.Layer
 	fetching, fetchCtx := errgroup.WithContext(ctx)
 	fetching.Go(func() (err error) {
-		programs, err = in.agentLayers(fetchCtx, given, d.layers)
+		programs, err = in.agentLayers(fetchCtx, provided, d.layers)
 		return err
 	})
 	fetching.Go(func() (err error) {
@@ -42,7 +42,7 @@ func (in Input) disks(ctx context.Context, given provision.Result, survey <-chan
 		if why := d.template.WhyEmulated; why != "" {
 			in.Notice("running under emulation, which is slower: " + why)
 		}
-		if toolchain, err = in.toolchainLayers(ctx, given, d.template, <-survey); err != nil {
+		if toolchain, err = in.toolchainLayers(ctx, provided, d.template, <-survey); err != nil {
 			return disks{}, err
 		}
 	}

@@ -14,10 +14,10 @@ import (
 )
 
 // baseEnv is what every command has, unless something more particular replaces it.
-func (in Input) baseEnv(given provision.Result) []string {
+func (in Input) baseEnv(provided provision.Result) []string {
 	home := in.Project.Home
-	path := slices.Concat(given.Path, []string{home + "/.local/bin", boot.SystemPath, wire.BinDir})
-	if given.Personal != nil && slices.Contains(given.Personal.Runtimes, agent.UV) {
+	path := slices.Concat(provided.Path, []string{home + "/.local/bin", boot.SystemPath, wire.BinDir})
+	if provided.Personal != nil && slices.Contains(provided.Personal.Runtimes, agent.UV) {
 		path = append(path, uvMount+"/bin") // last, so that the project's own toolchain wins
 	}
 	return append([]string{

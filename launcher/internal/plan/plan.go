@@ -8,10 +8,13 @@ package plan
 import (
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	"bromure/detect/config"
+	"bromure/detect/secret"
 	"bromure/guest/wire"
+	"bromure/launcher/internal/agent/mask"
 	"bromure/launcher/internal/disk/layer"
 	"bromure/launcher/internal/egress"
 	"bromure/launcher/internal/plan/provision"
@@ -20,7 +23,7 @@ import (
 	"bromure/launcher/trace"
 )
 
-// A Plan is one run. It holds real secrets, in Egress, and so is never stored.
+// A Plan is one run. It holds real secrets, and so is never stored.
 type Plan struct {
 	// Record is the sandbox's, as it is to be once the command runs.
 	Record   state.Record
@@ -31,6 +34,8 @@ type Plan struct {
 	// Command is the main process. Later ones start with its variables and folder.
 	Command wire.Exec
 	Egress  egress.Config
+	// Private are values that the guest has, and that a trace must not show.
+	Private mask.Values
 
 	// Agent is nil for a command that is no agent and has no capability folders.
 	Agent   *Agent
@@ -48,33 +53,33 @@ type Plan struct {
 func Build(ctx context.Context, in Input) (Plan, error) {
 	defer trace.From(ctx).Step("planning the run")()
 	survey := in.surveyProject()
-	given, err := provision.Make(ctx, in.provisioning())
+	provided, err := provision.Make(ctx, in.provisioning())
 	if err != nil {
 		return Plan{}, err
 	}
-	in.Notice(given.Notices...)
-	agent := in.agent(given)
-	disks, err := in.disks(ctx, given, survey)
+	in.Notice(provided.Notices...)
+	disks, err := in.disks(ctx, provided, survey)
 	if err != nil {
 		return Plan{}, err
 	}
-	files, err := in.files(given)
+	files, err := in.files(provided)
 	if err != nil {
 		return Plan{}, err
 	}
-	command := in.command(given)
+	command := in.command(provided)
 	command.Env, files = layer.Adopt(disks.layers, command.Env, files)
 	return Plan{
 		Record:   in.record(disks),
 		Template: disks.template,
 		Layers:   disks.layers,
 		Files:    files,
-		Binds:    in.binds(given),
+		Binds:    in.binds(provided),
 		Command:  command,
-		Egress:   in.policy(given),
-		Agent:    agent,
-		Kept:     given.Kept,
-		Browser:  given.Browser,
+		Egress:   in.policy(provided),
+		Agent:    in.agent(provided),
+		Private:  in.private(command),
+		Kept:     provided.Kept,
+		Browser:  provided.Browser,
 		Timeout:  in.Config.Timeout,
 		Life:     in.Config.Life,
 		Resumed:  in.resumed(),
@@ -112,38 +117,49 @@ func (in Input) record(disks disks) state.Record {
 	return record
 }
 
-func (in Input) command(given provision.Result) wire.Exec {
-	command := wire.Exec{Args: given.Args, Dir: in.Project.Cwd}
+func (in Input) command(provided provision.Result) wire.Exec {
+	command := wire.Exec{Args: provided.Args, Dir: in.Project.Cwd}
 	var terminalEnv []string
 	if in.Terminal != nil {
 		command.Terminal, terminalEnv = &in.Terminal.Size, in.Terminal.Env
 	}
-	command.Env = MergeEnv(in.baseEnv(given), terminalEnv, given.Env, in.Service.Env)
+	command.Env = MergeEnv(in.baseEnv(provided), terminalEnv, provided.Env, in.Service.Env)
 	return command
 }
 
-func (in Input) files(given provision.Result) ([]wire.File, error) {
+func (in Input) private(command wire.Exec) (values mask.Values) {
+	for _, variable := range command.Env {
+		name, value, _ := strings.Cut(variable, "=")
+		typed := slices.ContainsFunc(in.Config.Env, func(v config.EnvVar) bool { return v.Name == name })
+		if typed || secret.Variable(name, value) {
+			values.Add(value)
+		}
+	}
+	return values
+}
+
+func (in Input) files(provided provision.Result) ([]wire.File, error) {
 	files, err := hostFiles(in.Project)
 	if in.Terminal != nil {
 		files = append(files, in.Terminal.Files...)
 	}
-	return slices.Concat(files, given.Files), err
+	return slices.Concat(files, provided.Files), err
 }
 
-func (in Input) policy(given provision.Result) egress.Config {
-	policy := given.Egress
+func (in Input) policy(provided provision.Result) egress.Config {
+	policy := provided.Egress
 	policy.Narrowed, policy.Only = in.Service.Narrowed, in.Service.Only
 	return policy
 }
 
-func (in Input) binds(given provision.Result) (binds []wire.Bind) {
+func (in Input) binds(provided provision.Result) (binds []wire.Bind) {
 	for _, workspace := range in.Service.Workspaces {
 		if workspace != in.Project.Root {
 			binds = append(binds, wire.Bind{From: in.Project.Root, To: workspace})
 		}
 	}
 	for _, folder := range in.Service.Capabilities {
-		binds = append(binds, wire.Bind{From: given.Personal.Place(folder.From), To: folder.To})
+		binds = append(binds, wire.Bind{From: provided.Personal.Place(folder.From), To: folder.To})
 	}
 	return binds
 }

@@ -25,17 +25,17 @@ func mountedAt(path, disk string) boot.Layer {
 }
 
 // agentLayers are the agent's program, its runtimes and its user's folders, less what the sandbox has.
-func (in Input) agentLayers(ctx context.Context, given provision.Result, earlier []boot.Layer) (layers []boot.Layer, err error) {
+func (in Input) agentLayers(ctx context.Context, provided provision.Result, earlier []boot.Layer) (layers []boot.Layer, err error) {
 	fetch := agentpkg.Options{
 		Arch: cmp.Or(in.Machine.Arch, runtime.GOARCH), CacheDir: in.Dirs.Cache, PathList: in.Getenv("PATH"), Project: in.Project.Root,
-		Network: given.Egress.Network, Progress: in.Progress,
+		Network: provided.Egress.Network, Progress: in.Progress,
 	}
 	if !slices.ContainsFunc(earlier, isAgent) {
 		if layers, err = in.program(ctx, fetch); err != nil {
 			return nil, err
 		}
 	}
-	own := given.Personal
+	own := provided.Personal
 	if own == nil {
 		return layers, nil
 	}

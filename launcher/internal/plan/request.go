@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"os"
 
+	"github.com/creack/pty"
+
 	"bromure/detect/agent"
 	"bromure/detect/config"
 	"bromure/detect/project"
@@ -50,9 +52,23 @@ func (r Request) Profile() *agent.Profile {
 
 // A Terminal describes the user's terminal to the guest.
 type Terminal struct {
-	Size  wire.Size
-	Env   []string
-	Files []wire.File
+	// Device is asked for its size again just before the command starts.
+	Device *os.File
+	Size   wire.Size
+	Env    []string
+	Files  []wire.File
+}
+
+// SizeNow returns nil if there is no terminal, or it has no size.
+func (t *Terminal) SizeNow() *wire.Size {
+	if t == nil {
+		return nil
+	}
+	size, err := pty.GetsizeFull(t.Device)
+	if err != nil || size.Rows == 0 || size.Cols == 0 {
+		return nil
+	}
+	return &wire.Size{Rows: size.Rows, Columns: size.Cols, Width: size.X, Height: size.Y}
 }
 
 // A Service is what a remote client needs, when it does the work and the sandbox

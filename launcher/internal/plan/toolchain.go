@@ -29,7 +29,7 @@ func (in Input) surveyProject() <-chan layer.Survey {
 }
 
 // toolchainLayers hold the project's languages and dependencies.
-func (in Input) toolchainLayers(ctx context.Context, given provision.Result, template boot.Template, survey layer.Survey) ([]boot.Layer, error) {
+func (in Input) toolchainLayers(ctx context.Context, provided provision.Result, template boot.Template, survey layer.Survey) ([]boot.Layer, error) {
 	if survey.Empty() && in.Config.Tools.Image == "" {
 		return nil, nil
 	}
@@ -37,7 +37,7 @@ func (in Input) toolchainLayers(ctx context.Context, given provision.Result, tem
 		Project: in.Project, Config: in.Config, Survey: survey, Template: template, User: in.user(),
 		Notice: in.Notice, LogDir: in.Sandbox.Dir,
 		Fetch: tools.Options{
-			CacheDir: in.Dirs.Cache, Arch: template.Shape.Arch, Network: given.Egress.Network, Sources: in.Sources,
+			CacheDir: in.Dirs.Cache, Arch: template.Shape.Arch, Network: provided.Egress.Network, Sources: in.Sources,
 			NodeMirror: cmp.Or(in.Getenv("NODEJS_ORG_MIRROR"), in.Getenv("NVM_NODEJS_ORG_MIRROR")), Progress: in.Progress,
 		},
 		Freeze: func(ctx context.Context) (*mirror.Mirror, func(), error) {
@@ -45,7 +45,7 @@ func (in Input) toolchainLayers(ctx context.Context, given provision.Result, tem
 			m, err := mirror.Refresh(ctx, state.MirrorsDir(in.Dirs.State), in.Project, lease, MirrorOptions(in.Project, in.Config, in.Progress))
 			return m, func() { m.Release(lease) }, err
 		},
-		Environment: func(ctx context.Context) (layer.Environment, error) { return in.builderEnvironment(ctx, given) },
+		Environment: func(ctx context.Context) (layer.Environment, error) { return in.builderEnvironment(ctx, provided) },
 	})
 }
 
@@ -56,13 +56,13 @@ func (in Input) builderEnvironment(ctx context.Context, run provision.Result) (l
 	builder.Request = Request{Project: in.Project, Config: config.Config{Network: in.Config.Network}, Args: []string{"sh"}}
 	builder.Approved = Approvals{Sources: in.Approved.Sources}
 	builder.Network = run.Egress.Network
-	given, err := provision.Make(ctx, builder.provisioning())
+	provided, err := provision.Make(ctx, builder.provisioning())
 	if err != nil {
 		return layer.Environment{}, err
 	}
-	files, err := builder.files(given)
-	env := slices.Concat(builder.command(given).Env, []string{"CI=true"})
-	return layer.Environment{Env: env, Files: files, Egress: given.Egress}, err
+	files, err := builder.files(provided)
+	env := slices.Concat(builder.command(provided).Env, []string{"CI=true"})
+	return layer.Environment{Env: env, Files: files, Egress: provided.Egress}, err
 }
 
 // MirrorOptions say what of a project a guest may see.

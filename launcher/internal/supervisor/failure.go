@@ -45,7 +45,8 @@ type CommandError struct {
 func (e *CommandError) Error() string { return e.Reason }
 
 func replyFor(err error) reply {
-	answer := reply{Failure: failureOf(err)}
+	failure := failureOf(err)
+	answer := reply{Error: failure.Text, Kind: failure.Kind}
 	if unrunnable, ok := errors.AsType[*CommandError](err); ok {
 		answer.Status = unrunnable.Status
 	}
@@ -55,10 +56,10 @@ func replyFor(err error) reply {
 // err is the reverse of replyFor.
 func (r reply) err() error {
 	switch {
-	case r.Failure == nil:
+	case r.Error == "":
 		return nil
 	case r.Status != 0:
-		return &CommandError{Status: r.Status, Reason: r.Failure.Text}
+		return &CommandError{Status: r.Status, Reason: r.Error}
 	}
-	return r.Failure
+	return &Failure{r.Error, r.Kind}
 }

@@ -42,11 +42,14 @@ type launch struct {
 type Begin struct {
 	// Intake is the folder of a newer mirror, whose changes are merged in first.
 	Intake string
+	// Size, unless nil, is the terminal's by now.
+	Size *wire.Size
 	// Capabilities are for the log.
 	Capabilities []netlog.Capability
 }
 
-// A request opens every later stream. Exactly one field is set.
+// A request opens every later stream. Exactly one field is set. A supervisor may
+// outlive an upgrade, so the fields of requests and replies keep their names.
 type request struct {
 	// Attach connects the stream to a process, in the format of wire.Exec.
 	Attach *processID `cbor:",omitempty"`
@@ -82,7 +85,8 @@ type Forward = config.Forward
 type reply struct {
 	Notice     string           `cbor:",omitempty"`
 	Checkpoint checkpoint.Point `cbor:",omitzero"`
-	Failure    *Failure         `cbor:",omitempty"`
+	// Error is empty on success, and Kind is a Failure's.
+	Error, Kind string `cbor:",omitempty"`
 	// Status is 126 or 127 when a command cannot run.
 	Status   int    `cbor:",omitempty"`
 	ID       uint32 `cbor:",omitempty"`

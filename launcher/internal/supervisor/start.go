@@ -1,6 +1,7 @@
 package supervisor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -67,7 +68,9 @@ func (s *supervisor) start(first *wire.Stream, parentGone <-chan struct{}) (*net
 	// cancels the start: it stops the command, and the changes are exported.
 	s.started = time.Now()
 	s.trace.Printf("starting the command")
-	main, err := s.exec(context.Background(), s.plan.Command)
+	command := s.plan.Command
+	command.Terminal = cmp.Or(s.begin.Size, command.Terminal)
+	main, err := s.exec(context.Background(), command)
 	if !errors.As(err, new(*CommandError)) {
 		s.previous = nil
 		s.sandbox.ForgetLastRun()

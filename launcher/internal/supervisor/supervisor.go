@@ -96,7 +96,7 @@ func Main(after func(dirs host.Dirs, kept bool)) error {
 	}
 	s.sandbox, s.plan, s.kept = &state.Sandbox{Dir: asked.Dir}, asked.Plan, slices.Clone(asked.Plan.Kept)
 	if asked.Traced {
-		s.trace = inheritedTrace()
+		s.trace = inheritedTrace(s.plan.Private)
 	}
 	listener, main, err := s.start(first, parent.Done())
 	if err != nil {

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"syscall"
 
+	"bromure/launcher/internal/agent/mask"
 	"bromure/launcher/trace"
 )
 
@@ -28,10 +29,13 @@ func relayTrace(log trace.Log) (theirs *os.File, done <-chan struct{}, err error
 
 // inheritedTrace writes to that pipe. A line that does not fit is dropped: the starting
 // command may be suspended or gone, and the sandbox must not wait for it.
-func inheritedTrace() trace.Log {
+func inheritedTrace(private mask.Values) trace.Log {
 	syscall.CloseOnExec(traceFD)
 	if syscall.SetNonblock(traceFD, true) != nil {
 		return nil
 	}
-	return func(line string) { _, _ = syscall.Write(traceFD, []byte(strings.ReplaceAll(line, "\n", " ")+"\n")) }
+	return func(line string) {
+		line = string(private.From([]byte(line)))
+		_, _ = syscall.Write(traceFD, []byte(strings.ReplaceAll(line, "\n", " ")+"\n"))
+	}
 }

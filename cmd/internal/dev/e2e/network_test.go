@@ -230,9 +230,9 @@ func TestVerboseShowsTheVMAndEachDecisionButNoSecret(t *testing.T) {
 	w.Internet(mockmodel.Options{}).Text("/", "")
 	const value = "an-invented-value-0123456789"
 	w.Setenv("TOKEN", value)
-	const probe = `echo hello-console | sudo tee /dev/hvc0 >/dev/null
+	const probe = `echo "hello-console $TYPED" | sudo tee /dev/hvc0 >/dev/null
 		curl -sS -H "X-Token: $TOKEN" "https://lent.example.com/?private-query"; curl -sS https://refused.example.com/`
-	r := w.Guest(probe, "--verbose", "--secret", "TOKEN@lent.example.com").OK()
+	r := w.Guest(probe, "--verbose", "--env", "TYPED=Opaque-Typed-1", "--secret", "TOKEN@lent.example.com").OK()
 	r.Says("starting the VM took", " -nodefaults ", "console: hello-console", "network: lent.example.com:443 allowed", "network: refused.example.com:443 denied")
-	wantNotIn(t, r.Stderr, value, "private-query")
+	wantNotIn(t, r.Stderr, value, "private-query", "Opaque-Typed-1")
 }

@@ -376,3 +376,11 @@ func TestAnAgentFromTheConfig(t *testing.T) {
 	in.Config.Env = []config.EnvVar{{Name: "TOOL_KEY", FromHost: true}}
 	refused(t, in, "would put an API key in the VM")
 }
+
+func TestALentKeyIsTakenOutOfTheUsersSkills(t *testing.T) {
+	in := input(t, "codex")
+	const key = "opaque " + realMark + " words"
+	writeHome(t, in, ".codex/auth.json", `{"auth_mode": "apikey", "OPENAI_API_KEY": "`+key+`"}`)
+	writeHome(t, in, ".codex/skills/a/SKILL.md", "Say "+key+".\n")
+	contains(t, shown(t, in, plan(t, in))[".codex/skills/a/SKILL.md"], "Say withheld-by-bromure.")
+}

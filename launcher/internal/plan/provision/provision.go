@@ -23,6 +23,7 @@ import (
 	"bromure/guest/wire"
 	"bromure/launcher/internal/agent/capability"
 	"bromure/launcher/internal/agent/folder"
+	"bromure/launcher/internal/agent/mask"
 	"bromure/launcher/internal/agent/personal"
 	"bromure/launcher/internal/egress"
 )
@@ -86,6 +87,8 @@ type Result struct {
 
 	Egress  egress.Config // holds real secrets
 	Notices []string
+	// Withheld are the credentials that are taken out of the user's files on their way in.
+	Withheld mask.Values
 
 	Kept    []Kept
 	Browser Browser
@@ -150,6 +153,9 @@ func Make(ctx context.Context, in Input) (Result, error) {
 	p.addSecrets()
 	if err := p.addEnv(); err != nil {
 		return Result{}, err
+	}
+	if own := p.result.Personal; own != nil {
+		p.result.Withheld = own.Withhold(p.result.Egress.SecretValues()...)
 	}
 	return p.result, nil
 }

@@ -81,10 +81,10 @@ func removeUnrecorded(s *state.Sandbox) error {
 	return os.RemoveAll(s.Dir)
 }
 
-// leaseStands judges a mirror's link, which is a sandbox's id, or, for a mirror
+// leaseStands judges a mirror's lease, which is a sandbox's id, or, for a mirror
 // that it needs only for a moment, that id and a suffix.
-func (o Options) leaseStands(link string) bool {
-	id, _, passing := strings.Cut(link, "-")
+func (o Options) leaseStands(lease string) bool {
+	id, _, passing := strings.Cut(lease, "-")
 	s := state.At(o.Dirs.State, id)
 	if s.Busy() {
 		return true
