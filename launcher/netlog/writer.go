@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"bromure/launcher/trace"
-
 	"bromure/sync/statefile"
 )
 

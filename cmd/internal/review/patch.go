@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"bromure/launcher/bounded"
-
 	"bromure/sync/apply"
 	"bromure/sync/history"
 )

@@ -4,10 +4,9 @@ import (
 	"io"
 	"sync/atomic"
 
-	"bromure/launcher/bounded"
-
 	"bromure/guest/wire"
 	"bromure/launcher"
+	"bromure/launcher/bounded"
 )
 
 // A Pipe is a process's standard input and output as one connection.

@@ -16,11 +16,10 @@ import (
 	"syscall"
 	"time"
 
-	"bromure/launcher/bounded"
-
 	"bromure/cmd/internal/sdk"
 	"bromure/guest/wire"
 	"bromure/launcher"
+	"bromure/launcher/bounded"
 )
 
 // guestCodexHome is not under /tmp, where codex refuses to make its helper commands.

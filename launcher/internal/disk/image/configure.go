@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"bromure/launcher/bounded"
-
 	"bromure/launcher/internal/disk/erofs"
 )
 

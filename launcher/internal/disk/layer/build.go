@@ -13,9 +13,8 @@ import (
 	"strings"
 	"time"
 
-	"bromure/launcher/bounded"
-
 	"bromure/guest/wire"
+	"bromure/launcher/bounded"
 	"bromure/launcher/internal/disk/sparse"
 	"bromure/launcher/internal/egress"
 	"bromure/launcher/internal/egress/truststore"

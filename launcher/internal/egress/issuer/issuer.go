@@ -18,10 +18,9 @@ import (
 	"time"
 	"unicode"
 
-	"bromure/launcher/bounded"
-
 	"bromure/detect/agent"
 	"bromure/detect/config"
+	"bromure/launcher/bounded"
 	"bromure/launcher/internal/vm/child"
 )
 

@@ -9,9 +9,8 @@ import (
 	"path/filepath"
 	"strings"
 
-	"bromure/launcher/bounded"
-
 	"bromure/guest/wire"
+	"bromure/launcher/bounded"
 	"bromure/launcher/internal/state"
 	"bromure/launcher/internal/vm/boot"
 	"bromure/launcher/internal/vm/link"

@@ -8,9 +8,8 @@ import (
 	"path/filepath"
 	"strconv"
 
-	"bromure/launcher/bounded"
-
 	"bromure/guest/wire"
+	"bromure/launcher/bounded"
 	"bromure/launcher/internal/cache"
 	"bromure/launcher/internal/disk/sparse"
 	"bromure/launcher/internal/vm/link"

@@ -7,7 +7,6 @@ import (
 	"testing"
 
 	"bromure/launcher/bounded"
-
 	"bromure/launcher/internal/vm"
 )
 

@@ -8,9 +8,8 @@ import (
 	"path/filepath"
 	"time"
 
-	"bromure/launcher/bounded"
-
 	"bromure/guest/wire"
+	"bromure/launcher/bounded"
 	"bromure/launcher/internal/vm/child"
 	"bromure/launcher/internal/vm/share"
 )

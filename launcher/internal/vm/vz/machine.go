@@ -14,9 +14,8 @@ import (
 	"slices"
 	"time"
 
-	"bromure/launcher/bounded"
-
 	"bromure/guest/wire"
+	"bromure/launcher/bounded"
 	"bromure/launcher/internal/vm"
 	"bromure/launcher/trace"
 )
