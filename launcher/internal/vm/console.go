@@ -18,6 +18,9 @@ func (e PanicError) Error() string { return "the VM shut down: " + e.Words }
 // ErrShutDown is the end of a VM that powered itself off.
 var ErrShutDown = errors.New("the VM shut down")
 
+// ErrSilentEnd is ErrShutDown with nothing on the console, as after a crash before the kernel has one.
+var ErrSilentEnd = fmt.Errorf("%w", ErrShutDown)
+
 // ShutDown explains, from its console, why a VM ended by itself.
 func ShutDown(console *bounded.Tail) error {
 	words := console.Line("bromure-guest:", panicMark)
@@ -32,5 +35,5 @@ func ShutDown(console *bounded.Tail) error {
 	case words != "":
 		return fmt.Errorf("%w: %s", ErrShutDown, words)
 	}
-	return ErrShutDown
+	return ErrSilentEnd
 }

@@ -13,7 +13,9 @@ const bootAttempts = 3
 // and mounted no sandbox's disk, so nothing is done twice.
 func despitePanics(boot func() error) error {
 	for attempt := 1; ; attempt++ {
-		if err := boot(); attempt == bootAttempts || !errors.As(err, new(vm.PanicError)) {
+		err := boot()
+		crashed := errors.As(err, new(vm.PanicError)) || errors.Is(err, vm.ErrSilentEnd)
+		if !crashed || attempt == bootAttempts {
 			return err
 		}
 	}

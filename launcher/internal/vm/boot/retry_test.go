@@ -18,6 +18,7 @@ func TestOnlyABootThatPanicsIsTriedAgain(t *testing.T) {
 		says            string
 	}{
 		"once":          {crash, 1, 2, ""},
+		"in silence":    {"", 1, 2, ""},
 		"every time":    {crash, 9, bootAttempts, "Fatal exception in interrupt, after [3.0] Oops: int3"},
 		"another fault": {"bromure-guest: /dev/vda did not appear\n", 9, 1, "did not appear"},
 	} {
