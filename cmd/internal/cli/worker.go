@@ -105,7 +105,8 @@ func (a *app) workForOpenAI(ctx context.Context, options openAIOptions) (err err
 		}
 		worker.Session = &openaiworker.Session{ID: options.session, Client: network.Client(), Getenv: os.Getenv}
 	}
-	return openaiworker.Run(ctx, worker)
+	worker.CanAsk = a.CanAsk()
+	return a.asking(ctx, worker.Source.Project, func() error { return openaiworker.Run(ctx, worker) })
 }
 
 // hostCodex passes over a codex inside the project, which an agent may have written.

@@ -40,8 +40,8 @@ type Spec struct {
 	Pinned []string
 	// Spent is how much of the user's time limit its earlier VMs have used.
 	Spent time.Duration
-
-	canAsk bool
+	// CanAsk is as in launcher.Request.
+	CanAsk bool
 }
 
 // Settings reads the config again, so that a long-lived server follows the user's edits.
@@ -96,7 +96,7 @@ func (s *Source) describe(spec Spec) (launcher.Request, error) {
 	settings.Network.Deny = append(settings.Network.Deny, spec.Deny...)
 	settings.Capabilities = append(settings.Capabilities, spec.Pinned...)
 	return launcher.Request{
-		Project: s.Project, Config: settings, Flags: s.Flags, Name: spec.Name, CanAsk: spec.canAsk,
+		Project: s.Project, Config: settings, Flags: s.Flags, Name: spec.Name, CanAsk: spec.CanAsk,
 		Args: []string{wire.HoldCommand, s.Protocol}, Service: spec.Service,
 	}, err
 }
@@ -105,7 +105,7 @@ func (s *Source) describe(spec Spec) (launcher.Request, error) {
 // project's toolchain, which would outlast a client's patience, and shows a
 // mistake in the settings at once. It is the last time that the user can be asked anything.
 func (s *Source) Prepare(ctx context.Context, canAsk bool) error {
-	box, err := s.Start(ctx, Spec{canAsk: canAsk})
+	box, err := s.Start(ctx, Spec{CanAsk: canAsk})
 	if err != nil {
 		return err
 	}

@@ -28,6 +28,8 @@ type Options struct {
 	// Key is the environment key, and Codex the host's program.
 	Key, Codex string
 	Name       string
+	// CanAsk is as in launcher.Request.
+	CanAsk bool
 }
 
 // Run serves the environment until ctx ends, the session does, or the sandbox is
@@ -46,7 +48,7 @@ func Run(ctx context.Context, o Options) (err error) {
 	if err != nil {
 		return err
 	}
-	spec.HostTool = o.Codex
+	spec.HostTool, spec.CanAsk = o.Codex, o.CanAsk
 	if o.Name != "" {
 		spec.Name = o.Name
 	}
