@@ -20,15 +20,26 @@ type namespace struct {
 	jobs chan func()
 }
 
+// serve runs the jobs on a thread of their own, and closes locked once it has one.
+// That is never the main thread, whose root is what /proc/1 shows.
+func (space *namespace) serve(locked chan struct{}) {
+	runtime.LockOSThread() // for good: no other goroutine may run here
+	if unix.Gettid() == unix.Getpid() {
+		defer runtime.UnlockOSThread()
+		go space.serve(locked)
+		<-locked
+		return
+	}
+	close(locked)
+	for job := range space.jobs {
+		job()
+	}
+}
+
 // enterNamespace makes the mount at top the root of a new namespace.
 func enterNamespace(top string) (*namespace, error) {
 	space := &namespace{jobs: make(chan func())}
-	go func() {
-		runtime.LockOSThread() // for good: no other goroutine may run here
-		for job := range space.jobs {
-			job()
-		}
-	}()
+	go space.serve(make(chan struct{}))
 	return space, space.do(func() error {
 		if err := unix.Unshare(unix.CLONE_NEWNS); err != nil {
 			return err
