@@ -29,7 +29,7 @@ func (l *Launcher) AnswerSources(p project.Project, asked *UnaskedSources, lend 
 	})
 }
 
-// A approvedStart is the host as one start found it, and what its user has approved.
+// An approvedStart is the host as one start found it, and what its user has approved.
 type approvedStart struct {
 	host     provision.Host
 	approved plan.Approvals

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"bromure/launcher/internal/cache/download"
+	"bromure/sync/statefile"
 )
 
 // A Kind is one thing that is cached. To add one, add it to [kinds] too.
@@ -106,12 +107,9 @@ func (s Store) evict() error {
 }
 
 // removeOlder removes those of dir's entries that are past age and not kept.
-func removeOlder(dir string, age time.Duration, keep func(name string) bool) (err error) {
-	entries, _ := os.ReadDir(dir) // a missing folder has nothing to remove
-	for _, entry := range entries {
-		if info, gone := entry.Info(); gone == nil && !keep(entry.Name()) && time.Since(info.ModTime()) > age {
-			err = errors.Join(err, os.RemoveAll(filepath.Join(dir, entry.Name())))
-		}
-	}
-	return err
+func removeOlder(dir string, age time.Duration, keep func(name string) bool) error {
+	return statefile.RemoveWhere(dir, func(name string) bool {
+		info, gone := os.Lstat(filepath.Join(dir, name))
+		return gone == nil && !keep(name) && time.Since(info.ModTime()) > age
+	})
 }

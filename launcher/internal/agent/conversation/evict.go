@@ -3,27 +3,26 @@ package conversation
 import (
 	"errors"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"time"
+
+	"bromure/sync/statefile"
 )
 
 // UnusedAge is how long a repository's conversations and memory outlast their latest change.
 const UnusedAge = 180 * 24 * time.Hour
 
 // Evict removes the stores that are past [UnusedAge], except those of the repositories in use.
-func Evict(stateDir string, inUse []string) (err error) {
+func Evict(stateDir string, inUse []string) error {
 	spared := map[string]bool{}
 	for _, repository := range inUse {
 		spared[repositoryDir(stateDir, repository)] = true
 	}
-	entries, _ := os.ReadDir(filepath.Join(stateDir, storesDir)) // a missing folder has nothing to remove
-	for _, entry := range entries {
-		if dir := filepath.Join(stateDir, storesDir, entry.Name()); !spared[dir] && unused(dir) {
-			err = errors.Join(err, os.RemoveAll(dir))
-		}
-	}
-	return err
+	stores := filepath.Join(stateDir, storesDir)
+	return statefile.RemoveWhere(stores, func(name string) bool {
+		dir := filepath.Join(stores, name)
+		return !spared[dir] && unused(dir)
+	})
 }
 
 // unused is false for a folder of which any part is recent, or cannot be read.

@@ -13,6 +13,7 @@ import (
 	"bromure/launcher/internal/state"
 	"bromure/launcher/internal/vm/boot"
 	"bromure/sync/mirror"
+	"bromure/sync/statefile"
 )
 
 // settling is longer than any step between making something and locking it.
@@ -21,17 +22,6 @@ const settling = time.Minute
 func untouchedFor(path string, age time.Duration) bool {
 	info, err := os.Lstat(path)
 	return err == nil && time.Since(info.ModTime()) > age
-}
-
-// removeIn removes the entries of dir that are unwanted.
-func removeIn(dir string, unwanted func(name, path string) bool) (err error) {
-	entries, _ := os.ReadDir(dir) // a missing folder has nothing to remove
-	for _, entry := range entries {
-		if path := filepath.Join(dir, entry.Name()); unwanted(entry.Name(), path) {
-			err = errors.Join(err, os.RemoveAll(path))
-		}
-	}
-	return err
 }
 
 // sweepState removes what killed processes left, and what no sandbox uses.
@@ -102,8 +92,10 @@ func (o Options) sweepLinks(used map[string]bool) error {
 	for _, id := range image.Current(o.Dirs.Cache) {
 		used[id] = true
 	}
-	unused := func(name, path string) bool { return !used[name] && untouchedFor(path, settling) }
-	return errors.Join(removeIn(boot.ImagesDir(o.Dirs.State), unused), removeIn(state.LayersDir(o.Dirs.State), unused))
+	sweep := func(dir string) error {
+		return statefile.RemoveWhere(dir, func(name string) bool { return !used[name] && untouchedFor(filepath.Join(dir, name), settling) })
+	}
+	return errors.Join(sweep(boot.ImagesDir(o.Dirs.State)), sweep(state.LayersDir(o.Dirs.State)))
 }
 
 func (o Options) sweepCache() error {
